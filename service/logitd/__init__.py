@@ -1,0 +1,1 @@
+"""Online logistic regression from a Kafka topic."""

@@ -1,0 +1,87 @@
+"""How our loops are compiled, and where the machine code is kept between runs."""
+
+import functools
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Record = Any  # one element of a structured array; kernels reach its fields as attributes
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Index with `array[at(i)]` in a hot loop: a signed index pays for a wrap-around test.
+at: Callable[[Any], int] = cast(Any, np.uint64)
+
+# Without the runtime, passing an array costs no atomic reference count, and no kernel may allocate.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_CALLED_BY_KERNELS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
+_SOURCE_ROOT = Path(__file__).parents[2]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    config: Any = numba.config
+    callers_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder(function.__module__))
+    try:
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    finally:
+        config.CACHE_DIR = callers_folder
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function into each kernel that calls it. Python cannot call it."""
+    return cast(Function, numba.njit(forceinline=True, **_CALLED_BY_KERNELS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call, off their hot path."""
+    return cast(Function, numba.njit(**_CALLED_BY_KERNELS)(function))
+
+
+@functools.cache
+def _cache_folder(module: str) -> Path:
+    """numba watches only a kernel's own file, so the folder is named after everything that file imports."""
+    sources = [_source(name) for name in sorted(_imported_by(module, set()))]
+    variant = os.environ.get("NUMBA_BOUNDSCHECK", "")
+    return _cache_root() / hashlib.sha256("".join([variant, *sources]).encode()).hexdigest()[:16]
+
+
+def _imported_by(module: str, found: set[str]) -> set[str]:
+    if module not in found and _source(module):
+        found.add(module)
+        for package, names in re.findall(r"^from (logitd\S*) import (.+)", _source(module), re.MULTILINE):
+            for name in [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]:
+                _imported_by(name, found)
+    return found
+
+
+@functools.cache
+def _source(module: str) -> str:
+    path = _SOURCE_ROOT / f"{module.replace('.', '/')}.py"
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+@functools.cache
+def _cache_root() -> Path:
+    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    root = Path(os.path.expanduser(home), "logitd")
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError:
+        return Path(_private_folder().name)
+    return root
+
+
+@functools.cache
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
+    """The cache holds pickles, so it never goes where another user could write."""
+    return tempfile.TemporaryDirectory(prefix="logitd-")

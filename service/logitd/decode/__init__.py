@@ -1,0 +1,1 @@
+"""From bytes to labels, 64-bit keys and values. Holds no model state."""

@@ -1,0 +1,36 @@
+"""Settings that say what a message's fields mean."""
+
+from pydantic import Field, field_validator
+
+from logitd.settings.group import Group, Names
+
+
+class FieldSettings(Group):
+    title = "Fields (dotted paths; * stands for any text)"
+
+    label_field: str = Field("label", min_length=1, description="The field that holds the label.")
+    fields: Names = Field((), description="Learn from these fields only.")
+    ignore_fields: Names = Field((), description="Never learn from these fields.")
+    text_fields: Names = Field((), description="Read these fields as words, however short.")
+    categorical_fields: Names = Field((), description="Read these fields as categories, numbers too.")
+    weight_field: str | None = Field(None, description="The field that holds the importance weight.")
+    root_field: str | None = Field(None, description="The field of an envelope that holds the example.")
+    positive_label: Names = Field((), description="Words that mean a positive label, such as yes.")
+    negative_label: Names = Field((), description="Words that mean a negative label, such as no.")
+    where: Names = Field((), description="Learn only from messages with FIELD=VALUE; skip the others.")
+    skip_unlabelled: bool = Field(False, description="Skip messages with no label, rather than reject them.")
+    cross: Names = Field((), description="Also learn each pair of features of the fields A:B.")
+
+    @field_validator("where")
+    @classmethod
+    def _check_conditions(cls, conditions: tuple[str, ...]) -> tuple[str, ...]:
+        if len(conditions) > 32 or not all("=" in condition[1:] for condition in conditions):
+            raise ValueError("takes up to 32 conditions of the form FIELD=VALUE")
+        return conditions
+
+    @field_validator("cross")
+    @classmethod
+    def _check_pairs(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        if len(pairs) > 32 or not all(pair.count(":") == 1 and all(pair.split(":")) for pair in pairs):
+            raise ValueError("takes up to 32 pairs of the form A:B")
+        return pairs

@@ -1,0 +1,12 @@
+"""Settings of the HTTP port."""
+
+from pydantic import Field
+
+from logitd.settings.group import Group
+
+
+class HttpSettings(Group):
+    title = "HTTP"
+
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(9464, ge=0, le=65535, description="The port to listen on; 0 takes any free one.")
