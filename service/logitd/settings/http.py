@@ -1,6 +1,6 @@
 """Settings of the HTTP port."""
 
-from pydantic import Field
+from pydantic import Field, SecretStr
 
 from logitd.settings.group import Group
 
@@ -10,3 +10,5 @@ class HttpSettings(Group):
 
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(9464, ge=0, le=65535, description="The port to listen on; 0 takes any free one.")
+    token: SecretStr | None = Field(None, description="A bearer token that guards predictions and the model.")
+    allow_anonymous: bool = Field(False, description="Serve them beyond loopback without a token.")

@@ -13,7 +13,8 @@ class InputSettings(Group):
     title = "Input"
 
     format: Format | None = Field(
-        None, description="The format of the examples. Unset: a file's suffix decides, and a topic holds JSON."
+        None,
+        description="The format of the examples. Unset: a file's suffix decides, and a topic holds JSON.",
     )
 
 

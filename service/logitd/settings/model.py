@@ -1,0 +1,69 @@
+"""The one settings model, and how flags, variables and a file fill it."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from logitd.faults import Refusal
+from logitd.settings.fields import FieldSettings
+from logitd.settings.http import HttpSettings
+from logitd.settings.input import DemoSettings, InputSettings
+from logitd.settings.kafka import KafkaSettings, SecuritySettings
+from logitd.settings.learning import LearningSettings, PassSettings
+from logitd.settings.state import RecoverySettings, StateSettings
+from logitd.settings.use import UseSettings
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Settings(
+    StateSettings,
+    KafkaSettings,
+    InputSettings,
+    FieldSettings,
+    LearningSettings,
+    PassSettings,
+    HttpSettings,
+    RecoverySettings,
+    SecuritySettings,
+    UseSettings,
+    DemoSettings,
+    BaseSettings,
+):
+    model_config = SettingsConfigDict(env_prefix="LOGITD_", env_ignore_empty=True)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def load(flags: Mapping[str, Any], config: Path | None = None) -> Settings:
+    """A flag wins over a variable, and a variable over the file."""
+    return checked(Settings, {**(_read(config) if config else {}), **EnvSettingsSource(Settings)(), **flags})
+
+
+def checked(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """The settings, or one line on the first that is wrong. It never shows a value, which may be secret."""
+    try:
+        return model(**values)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+    name = str(error["loc"][0]) if error["loc"] else ""
+    if error["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(name, list(model.model_fields), n=1)
+        raise Refusal(f"{name} is not a setting" + (f"; did you mean {near[0]}?" if near else ""))
+    problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    raise Refusal(f"{flag(name)} {problem}" if name else problem)
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise Refusal(f"--config {config} cannot be read: {error}") from None
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
