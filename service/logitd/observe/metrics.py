@@ -1,0 +1,128 @@
+"""Every metric, declared once. A value that does not exist yet is left out, never shown as zero."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
+from prometheus_client.registry import Collector
+
+from logitd.observe.quality import Quality, finite
+from logitd.observe.snapshot import Activity, Learning, Snapshot
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+Subject = TypeVar("Subject")
+
+
+class Declared(NamedTuple, Generic[Subject]):
+    """`read` gives a number, or with a `label`, a number for each of its values. `_total` makes a counter."""
+
+    name: str
+    help: str
+    read: Callable[[Subject], Any]
+    label: str | None = None
+
+
+def _age(moment: float | None) -> float | None:
+    return None if moment is None else max(0.0, time.time() - moment)
+
+
+# fmt: off
+ACTIVITY: list[Declared[Activity]] = [
+    Declared("examples_total", "Examples learned by this process.", lambda a: a.examples),
+    Declared("skipped_total", "Messages that this process passed over on purpose.", lambda a: a.skipped),
+    Declared("rejected_total", "Messages that this process rejected.", lambda a: a.rejected, "reason"),
+    Declared("ready", "1 once the model is loaded and the source can be read.", lambda a: a.ready),
+    Declared("halted", "1 while learning waits for a person; absent otherwise.",
+             lambda a: {a.halt_reason: 1} if a.halt_reason else {}, "reason"),
+    Declared("consumer_lag", "Records not yet learned.", lambda a: a.lag, "partition"),
+    Declared("consumer_lag_seconds", "How far learning is behind in time; 0 when caught up.",
+             lambda a: a.lag_seconds, "partition"),
+    Declared("checkpoint_age_seconds", "Time since the last checkpoint; it grows on an idle topic.",
+             lambda a: _age(a.checkpoint_time)),
+    Declared("unsaved_seconds", "Age of the oldest change that no checkpoint holds; 0 if there is none.",
+             lambda a: _age(a.unsaved_since) or 0),
+    Declared("checkpoint_size_bytes", "Size of the last checkpoint.", lambda a: a.checkpoint_bytes),
+    Declared("checkpoint_failures_total", "Checkpoints that this process could not write.",
+             lambda a: a.checkpoint_failures),
+]
+
+LEARNING: list[Declared[Learning]] = [
+    Declared("model_info", "Always 1.", lambda m: {m.optimizer: 1}, "optimizer"),
+    Declared("model_examples", "Examples learned in the model's whole life.", lambda m: m.examples),
+    Declared("log_loss", "Mean log loss over the model's whole life.", lambda m: m.log_loss),
+    Declared("label_rate", "Share of positives over the model's whole life.", lambda m: m.label_rate),
+    Declared("objective", "Loss plus penalties of frozen models on unseen examples.", lambda m: m.objective),
+    Declared("best_objective", "The lowest objective so far.", lambda m: m.best_objective),
+    Declared("gradient_norm", "Norm of the least-norm subgradient over the last window.",
+             lambda m: m.gradient_norm),
+    Declared("step_norm", "Distance between the last two frozen models.", lambda m: m.step_norm),
+    Declared("step_size", "The schedule's step size now.", lambda m: m.step_size),
+    Declared("nonzero_weights", "Weights that are not zero.", lambda m: m.nonzero_weights),
+    Declared("features", "Features in the table.", lambda m: m.features),
+    Declared("max_features", "The most features that the table holds.", lambda m: m.max_features),
+    Declared("dropped_features", "Features dropped from a full table in the model's whole life.",
+             lambda m: m.dropped_features),
+    Declared("member_log_loss", "Recent log loss of each learner of `auto`.",
+             lambda m: {member.name: member.log_loss for member in m.members}, "member"),
+    Declared("member_coefficient", "Each learner's coefficient in the blend of `auto`.",
+             lambda m: {member.name: member.coefficient for member in m.members}, "member"),
+]
+
+# Over the last 10,000 examples, once for model="learning" and once for model="frozen".
+QUALITY: list[Declared[Quality]] = [
+    Declared("recent_log_loss", "Recent log loss.", lambda q: q.log_loss),
+    Declared("base_rate_log_loss", "Log loss of always predicting the recent label rate.",
+             lambda q: q.base_rate_log_loss),
+    Declared("normalised_entropy", "Recent log loss over the base rate's; below 1 is better than it.",
+             lambda q: q.normalised_entropy),
+    Declared("excess_loss_z_score", "Recent log loss minus the base rate's, in standard errors.",
+             lambda q: q.excess_loss_z_score),
+    Declared("roc_auc", "Recent area under the ROC curve.", lambda q: q.roc_auc),
+    Declared("calibration_ratio", "Recent predicted positives over observed ones.", lambda q: q.calibration),
+    Declared("calibration_z_score", "Recent predicted positives minus observed ones, in standard errors.",
+             lambda q: q.calibration_z_score),
+    Declared("recent_label_rate", "Recent share of positives.", lambda q: q.label_rate),
+    Declared("recent_examples", "Examples behind the recent figures; uneven weights count for fewer.",
+             lambda q: {"0": q.effective_examples(False), "1": q.effective_examples(True)}, "label"),
+]
+# fmt: on
+
+
+def exposition(snapshot: Snapshot) -> bytes:
+    return generate_latest(_SnapshotCollector(snapshot))
+
+
+class _SnapshotCollector(Collector):
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _families(ACTIVITY, [({}, self._snapshot.activity)])
+        if learning := self._snapshot.learning:
+            yield from _families(LEARNING, [({}, learning)])
+            scores = {"learning": learning.recent, "frozen": learning.frozen}
+            yield from _families(QUALITY, [({"model": name}, Quality(each)) for name, each in scores.items()])
+        yield from PROCESS_COLLECTOR.collect()
+
+
+def _families(
+    declarations: list[Declared[Subject]], subjects: list[tuple[dict[str, str], Subject]]
+) -> Iterator[Metric]:
+    for declared in declarations:
+        name = f"logitd_{declared.name}"
+        kind = "counter" if name.endswith("_total") else "gauge"
+        family = Metric(name.removesuffix("_total"), declared.help, kind)
+        for labels, subject in subjects:
+            for own_labels, value in _readings(declared, subject):
+                if (number := finite(value)) is not None:
+                    family.add_sample(name, labels | own_labels, number)
+        if family.samples:
+            yield family
+
+
+def _readings(declared: Declared[Subject], subject: Subject) -> list[tuple[dict[str, str], Any]]:
+    reading = declared.read(subject)
+    if declared.label is None:
+        return [({}, reading)]
+    return [({declared.label: str(key)}, value) for key, value in dict(reading).items()]
