@@ -20,3 +20,7 @@ class InputSettings(Group):
 
 class DemoSettings(Group):
     title = "Built-in stream"
+
+    seed: int = Field(0, ge=0, description="The seed of the built-in stream, and of shuffling.")
+    examples: int | None = Field(None, ge=0, description="End the built-in stream here. Unset: never.")
+    rate: float = Field(5000.0, ge=0, description="Its examples a second; 0 is as fast as it can go.")

@@ -1,0 +1,1 @@
+"""Files and standard input, in every format, as runs of messages."""

@@ -1,0 +1,48 @@
+"""Which reader a file gets."""
+
+import codecs
+from collections.abc import Iterator
+from threading import Event
+
+from logitd.faults import Refusal
+from logitd.settings.input import Format
+from logitd.settings.model import Settings
+from logitd.sources.files.json_array import OPENING, ArrayAsLines
+from logitd.sources.files.lines import line_runs
+from logitd.sources.files.run import Run
+from logitd.sources.files.streams import Input, Peeked, Stream
+from logitd.sources.protocol import Syntax
+
+SUFFIXES: dict[str, Format] = {
+    ".vw": "vw",
+    ".libsvm": "libsvm",
+    ".svm": "libsvm",
+    ".svmlight": "libsvm",
+    ".avro": "avro",
+}
+
+
+class Reader:
+    """Reads one file from its start, as often as asked. Making it checks that the format can be read."""
+
+    def __init__(self, settings: Settings, path: str) -> None:
+        self.input = Input(path)
+        self._settings = settings
+        self._format = settings.format or SUFFIXES.get(self.input.suffix, "json")
+        self.syntax: Syntax = self._format if self._format in ("vw", "libsvm") else "json"
+        if self._format == "avro":
+            raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
+
+    def runs(self, stop: Event) -> Iterator[Run]:
+        with self.input.open(stop) as stream:
+            yield from line_runs(self._as_lines(stream))
+
+    def _as_lines(self, stream: Stream) -> Stream:
+        text = Peeked(stream, lambda head: head.lstrip(codecs.BOM_UTF8 + b"[ \t\r\n"))
+        if text.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise Refusal(f"{self.input.name} is UTF-16 text; save it as UTF-8")
+        text.head = text.head.removeprefix(codecs.BOM_UTF8)
+        if self._format == "json" and (opening := OPENING.match(text.head)):
+            text.head = text.head[opening.end() :]
+            return ArrayAsLines(text)
+        return text

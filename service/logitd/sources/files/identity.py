@@ -1,0 +1,67 @@
+"""Knowing a file by what it holds.
+
+A file's partition is named after its first message. Its cursor's mark holds the length and checksum of all
+that was read, which tells apart files that start alike.
+"""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from crc32c import crc32c
+
+from logitd.compiled.jit import Array
+from logitd.sources.files.run import Run
+from logitd.sources.protocol import Cursor
+
+
+class Mark(NamedTuple):
+    length: int = 0
+    checksum: int = 0
+    finished: int = 0  # 1 if the file ended here
+
+    @classmethod
+    def parse(cls, text: str) -> "Mark":
+        return cls(*map(int, text.split(":")))
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+    def after(self, data: Array) -> "Mark":
+        return Mark(self.length + len(data), crc32c(data.data, self.checksum))
+
+
+class Start(NamedTuple):
+    partition: str
+    offset: int = 0
+
+
+def find_start(runs: Iterable[Run], first: Run, cursors: Mapping[str, Cursor]) -> Start:
+    """Where to go on in the file whose first message is in `first`. `runs` reads it again, if need be."""
+    family = hashlib.sha256(first.data[first.starts[0] : first.ends[0]].data).hexdigest()[:12]
+    alike = {name: cursor for name, cursor in cursors.items() if name.startswith(family)}
+    new_name = f"{family}-{len(alike)}"
+    if not alike or not (matches := _matches(runs, alike)):
+        return Start(new_name)
+    best = max(matches, key=lambda start: (start.offset, Mark.parse(alike[start.partition].mark).finished))
+    # A finished file keeps its cursor when a longer one goes on from it, so that both stay known.
+    return Start(new_name, best.offset) if Mark.parse(alike[best.partition].mark).finished else best
+
+
+def _matches(runs: Iterable[Run], cursors: Mapping[str, Cursor]) -> list[Start]:
+    """The cursors whose marks are true of this file."""
+    waiting = sorted(((Mark.parse(cursor.mark), name) for name, cursor in cursors.items()), reverse=True)
+    seen, matches = Mark(), []
+    for run in runs:
+        base = seen.length
+        while waiting and waiting[-1][0].length <= base + len(run.data):
+            mark, name = waiting.pop()
+            seen = seen.after(run.data[seen.length - base : mark.length - base])
+            if seen.checksum == mark.checksum:
+                # A last line that was still being written has grown since, and is read again.
+                grown = (run.starts < mark.length - base) & (mark.length - base < run.ends)
+                matches.append(Start(name, int(run.offsets[grown].min(initial=cursors[name].offset))))
+        if not waiting:
+            break
+        seen = seen.after(run.data[seen.length - base :])
+    return matches
