@@ -1,4 +1,4 @@
-"""The two ways in which logitd says no. Each carries one line for a person, and is shown with no traceback."""
+"""The two ways in which logitd says no. Each is one line for a person, shown with no traceback."""
 
 
 class Refusal(Exception):

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -22,7 +23,6 @@ at: Callable[[Any], int] = cast(Any, np.uint64)
 
 # Without the runtime, passing an array costs no atomic reference count, and no kernel may allocate.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_CALLED_BY_KERNELS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **OPTIONS}
 _SOURCE_ROOT = Path(__file__).parents[2]
 
 
@@ -37,13 +37,13 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a small function into each kernel that calls it. Python cannot call it."""
-    return cast(Function, numba.njit(forceinline=True, **_CALLED_BY_KERNELS)(function))
+    """Compile a small function into each kernel that calls it."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call, off their hot path."""
-    return cast(Function, numba.njit(**_CALLED_BY_KERNELS)(function))
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 @functools.cache

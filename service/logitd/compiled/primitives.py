@@ -1,0 +1,164 @@
+"""Machine operations that numba has no word for. All are portable LLVM, and honour NUMBA_BOUNDSCHECK."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BLOCK = 16  # bytes that `bytes_between` and `load_block` look at
+WIDE_BLOCK = 32  # bytes that `common_prefix` looks at
+
+_BYTE, _INT, _WORD, _WIDE = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+_TWO_WORDS = types.UniTuple(types.uint64, 2)
+
+
+def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: Any = None) -> Any:
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck and size is not None:
+        size = _WORD(size) if isinstance(size, int) else size
+        for edge in (index, builder.add(index, size)):
+            cgutils.do_boundscheck(context, builder, edge, builder.add(view.nitems, _WORD(1)))
+    return builder.bitcast(builder.gep(view.data, [index]), _BYTE.as_pointer())
+
+
+def _load(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: int) -> Any:
+    address = _address(context, builder, kind, array, index, size)
+    return builder.load(builder.bitcast(address, ir.VectorType(_BYTE, size).as_pointer()), align=1)
+
+
+def _repeated(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(_BYTE, BLOCK)(None), builder.trunc(byte, _BYTE), _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, BLOCK)(None))
+
+
+def _mask(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _WORD)
+
+
+@_primitive
+def load_word(_: Any, data: Any, index: Any) -> Any:
+    """Eight bytes, the first of them lowest."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.bitcast(_load(context, builder, data, values[0], values[1], 8), _WORD)
+
+    return types.uint64(data, types.int64), emit
+
+
+@_primitive
+def load_block(_: Any, data: Any, index: Any, count: Any) -> Any:
+    """A block as two words, with all but its first `count` bytes (0 to BLOCK) cleared."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        block = _load(context, builder, data, values[0], values[1], BLOCK)
+        wanted = builder.icmp_signed("<", block.type(list(range(BLOCK))), _repeated(builder, values[2]))
+        words = builder.bitcast(builder.select(wanted, block, block.type(None)), ir.VectorType(_WORD, 2))
+        return context.make_tuple(
+            builder, _TWO_WORDS, [builder.extract_element(words, _INT(i)) for i in (0, 1)]
+        )
+
+    return _TWO_WORDS(data, types.int64, types.int64), emit
+
+
+@_primitive
+def bytes_between(_: Any, data: Any, index: Any, low: Any, high: Any) -> Any:
+    """A bit for each byte of a block, set where it lies in low..high. The range may wrap past 255."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        block = _load(context, builder, data, values[0], values[1], BLOCK)
+        above_low = builder.sub(block, _repeated(builder, values[2]))
+        span = _repeated(builder, builder.sub(values[3], values[2]))
+        return _mask(builder, builder.icmp_unsigned("<=", above_low, span))
+
+    return types.int64(data, types.int64, types.int64, types.int64), emit
+
+
+@_primitive
+def common_prefix(_: Any, left: Any, left_index: Any, right: Any, right_index: Any) -> Any:
+    """How many leading bytes two wide blocks share."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        one = _load(context, builder, left, values[0], values[1], WIDE_BLOCK)
+        other = _load(context, builder, right, values[2], values[3], WIDE_BLOCK)
+        differences = builder.not_(_mask(builder, builder.icmp_unsigned("==", one, other)))
+        return builder.cttz(differences, cgutils.true_bit)
+
+    return types.int64(left, types.int64, right, types.int64), emit
+
+
+@_primitive
+def copy_bytes(_: Any, target: Any, target_index: Any, source: Any, source_index: Any, count: Any) -> Any:
+    """The two stretches may overlap."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        to = _address(context, builder, target, values[0], values[1], values[4])
+        origin = _address(context, builder, source, values[2], values[3], values[4])
+        cgutils.raw_memmove(builder, to, origin, values[4], 1)
+
+    return types.void(target, types.int64, source, types.int64, types.int64), emit
+
+
+@_primitive
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing an element into the cache. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1])
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.int64), emit
+
+
+@_primitive
+def trailing_zeros(_: Any, word: Any) -> Any:
+    return types.int64(word), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
+
+
+@_primitive
+def leading_zeros(_: Any, word: Any) -> Any:
+    return types.int64(word), lambda _, builder, __, values: builder.ctlz(values[0], cgutils.false_bit)
+
+
+@_primitive
+def wide_product(_: Any, left: Any, right: Any) -> Any:
+    """The high and the low word of a product."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        product = builder.mul(*(builder.zext(value, _WIDE) for value in values))
+        halves = [builder.trunc(half, _WORD) for half in (builder.lshr(product, _WIDE(64)), product)]
+        return context.make_tuple(builder, _TWO_WORDS, halves)
+
+    return _TWO_WORDS(types.uint64, types.uint64), emit
+
+
+@_primitive
+def bits_of(_: Any, number: Any) -> Any:
+    return types.int64(types.float64), lambda _, builder, __, values: builder.bitcast(values[0], _WORD)
+
+
+@_primitive
+def float_of(_: Any, bits: Any) -> Any:
+    double = ir.DoubleType()
+    return types.float64(types.int64), lambda _, builder, __, values: builder.bitcast(values[0], double)
+
+
+@_primitive
+def strtod(_: Any, data: Any, index: Any) -> Any:
+    """The C library's exact reading of the number that starts here."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, data, values[0], values[1], 1)
+        shape = ir.FunctionType(ir.DoubleType(), [address.type, address.type])
+        function = cgutils.get_or_insert_function(builder.module, shape, "strtod")
+        return builder.call(function, [address, address.type(None)])
+
+    return types.float64(data, types.int64), emit

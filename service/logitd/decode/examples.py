@@ -1,0 +1,110 @@
+"""Decoded examples, as flat arrays that are filled again and again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd import limits
+from logitd.compiled.jit import Array
+from logitd.compiled.primitives import WIDE_BLOCK
+
+# A batch takes no further message once it holds this much. Its arrays have room for the largest one more.
+FULL_EXAMPLES = 2**13
+FULL_ENTRIES = 2**15
+FULL_TEXT = 2**20
+FULL_FIELDS = 2**16
+FULL_PATHS = 2**22
+LOOK_AHEAD = 32  # how far past its last entry a reader may peek, to prefetch
+MOST_ENTRIES = FULL_ENTRIES + limits.FEATURES + LOOK_AHEAD + 2
+MADE_TEXT = 2**24  # room for the digits that one message's numbers are written out as
+
+HEAD = np.dtype([("label", "f8"), ("weight", "f8"), ("numbers_stop", "i8"), ("categories_stop", "i8")])
+
+# One feature of one example. `start` and `stop` span a category's text; a crossed feature has a `partner`.
+ENTRY = np.dtype(
+    [("key", "u8"), ("value", "f8"), ("field", "i4"), ("partner", "i4"), ("start", "i4"), ("stop", "i4")]
+)
+
+# One path in the tree of fields seen so far, with all that the settings say about it.
+FIELD = np.dtype(
+    [
+        ("key", "u8"),
+        ("address", "u8"),  # its key in `field_index`
+        ("path_start", "i4"),
+        ("name_start", "i4"),  # the name is the path less the root field and `features.`
+        ("path_stop", "i4"),
+        ("first_child", "i4"),  # this and the next are guesses, from the last message
+        ("next_sibling", "i4"),
+        ("spelling_length", "i4"),
+        ("conditions", "u4"),  # this and the next two have a bit for each such setting that names the field
+        ("cross_left", "u4"),
+        ("cross_right", "u4"),
+        ("role", "u1"),
+        ("in_example", "?"),
+        ("allowed", "?"),
+        ("ignored", "?"),
+        ("learned", "?"),
+        ("sealed", "?"),  # nothing below it matters
+        ("text", "?"),
+        ("categorical", "?"),
+    ],
+    align=True,
+)
+
+# The arrays' fill levels, then what is known of the message being read.
+TALLY = np.dtype(
+    [
+        *(
+            (count, "i8")
+            for count in ("examples", "numbers", "categories", "partners", "text", "fields", "paths")
+        ),
+        *((limit, "i8") for limit in ("number_limit", "category_limit", "text_limit")),
+        ("label", "f8"),
+        ("weight", "f8"),
+        ("plain_weight", "f8"),
+        ("conditions_met", "i8"),
+        ("label_fault", "i8"),
+        ("feature_fault", "i8"),
+    ]
+)
+
+# An object or list that the JSON scanner is inside of.
+LEVEL = np.dtype([("field", "i8"), ("position", "i8"), ("closer", "i8")])
+
+
+class Examples(NamedTuple):
+    """Example i is `heads[i + 1]`; its entries start where those of `heads[i]` stop."""
+
+    tally: Array
+    heads: Array
+    numbers: Array
+    categories: Array
+    partners: Array  # the other halves of crossed features; 0 is nobody
+    text: Array  # each message's bytes and a zero, then any text made for it
+    fields: Array
+    field_index: Array
+    paths: Array
+    spellings: Array  # for each field, how its key was last written
+    levels: Array
+
+    @property
+    def size(self) -> int:
+        return int(self.tally["examples"][0])
+
+
+def new_examples() -> Examples:
+    """Only the pages that get used take memory."""
+    fields = FULL_FIELDS + limits.FEATURES + 4
+    return Examples(
+        tally=np.zeros(1, TALLY),
+        heads=np.zeros(FULL_EXAMPLES + 1, HEAD),
+        numbers=np.zeros(MOST_ENTRIES, ENTRY),
+        categories=np.zeros(MOST_ENTRIES, ENTRY),
+        partners=np.zeros(4 * MOST_ENTRIES, ENTRY),
+        text=np.zeros(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8),
+        fields=np.zeros(fields, FIELD),
+        field_index=np.zeros(1 << fields.bit_length(), np.int32),
+        paths=np.zeros(FULL_PATHS + limits.PATH_BYTES + 1024, np.uint8),
+        spellings=np.zeros(fields * WIDE_BLOCK, np.uint8),
+        levels=np.zeros(limits.NESTING + 1, LEVEL),
+    )

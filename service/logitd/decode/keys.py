@@ -1,0 +1,34 @@
+"""The one key function. Checkpoints hold its results, so changing it changes their format."""
+
+from typing import Any
+
+import numpy as np
+
+from logitd.compiled.jit import Array, inline
+from logitd.compiled.primitives import BLOCK, load_block, wide_product
+
+Key = Any  # a 64-bit unsigned integer
+
+# Each holds bytes that UTF-8 cannot, so no text cancels one.
+_LEFT = np.uint64(0xC1F65A93D7FE4B25)
+_RIGHT = np.uint64(0x9EFD79B9F84AC015)
+_LENGTH = np.uint64(0xD6E8FEB86659FD93)
+NO_KEY = np.uint64(0)
+
+
+@inline
+def joined(first: Key, second: Key) -> Key:
+    high, low = wide_product(np.uint64(first) ^ _LEFT, np.uint64(second) ^ _RIGHT)
+    return high ^ low
+
+
+@inline
+def key_of(owner: Key, text: Array, start: int, stop: int) -> Key:
+    """The key of a piece of text that belongs to `owner`."""
+    key = owner + np.uint64(stop - start) * _LENGTH
+    while True:
+        first, second = load_block(text, start, min(stop - start, BLOCK))
+        key = joined(key ^ first, second)
+        start += BLOCK
+        if start >= stop:
+            return key

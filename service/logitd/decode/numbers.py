@@ -1,0 +1,179 @@
+"""Decimal numbers, read exactly as `float()` reads them."""
+
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.primitives import (
+    float_of,
+    leading_zeros,
+    load_word,
+    strtod,
+    trailing_zeros,
+    wide_product,
+)
+
+ZERO, MINUS, PLUS, POINT, LOWER_E = b"0-+.e"
+_U = np.uint64
+_REACH = 280  # powers of ten up to here give neither overflow nor a subnormal result
+
+
+def _leading_bits(power: int) -> tuple[int, int]:
+    """m and e, with 10**power a little above or at m * 2**e, and m of exactly 64 bits."""
+    scaled = int(Fraction(10) ** power * 2**1100)
+    excess = scaled.bit_length() - 64
+    return scaled >> excess, excess - 1100
+
+
+_POWERS = [_leading_bits(power) for power in range(-_REACH, _REACH + 1)]
+_POWER_BITS = np.array([bits for bits, _ in _POWERS], np.uint64)
+_POWER_SHIFTS = np.array([shift for _, shift in _POWERS], np.int64)
+_SMALL_POWERS = 10 ** np.arange(9, dtype=np.uint64)
+
+
+class Number(NamedTuple):
+    """A number as it is written, from `start` to `stop`. Formats differ in which spellings they allow."""
+
+    value: float
+    start: int
+    digits: int  # where they start, after any sign
+    point: int  # where the whole part stops
+    digits_stop: int
+    stop: int
+    exponent: int
+
+
+@inline
+def read_number(text: Array, start: int, scratch: int) -> Number:
+    """Read as much as looks like a number. `text[scratch:]` is free, with room for a copy of it."""
+    negative = text[at(start)] == MINUS
+    digits = start + (negative or text[at(start)] == PLUS)
+    point, mantissa = _read_digits(text, digits, _U(0))
+    digits_stop, decimals = point, 0
+    if text[at(point)] == POINT:
+        digits_stop, mantissa = _read_digits(text, point + 1, mantissa)
+        decimals = digits_stop - point - 1
+    stop, exponent = digits_stop, 0
+    if text[at(stop)] | 32 == LOWER_E:
+        stop, exponent = _read_exponent(text, stop)
+
+    size = -1.0
+    if digits_stop - digits <= 19 or _fits_a_word(text, digits, digits_stop):
+        size = _nearest(mantissa, exponent - decimals)
+    if size < 0:
+        size = _nearest_slowly(text, digits, digits_stop, exponent - decimals, scratch)
+    return Number(-size if negative else size, start, digits, point, digits_stop, stop, exponent)
+
+
+@inline
+def is_json(text: Array, number: Number) -> bool:
+    whole_digits = number.point - number.digits
+    no_leading_zero = (whole_digits == 1) | ((whole_digits > 1) & (text[at(number.digits)] != ZERO))
+    return bool(no_leading_zero & (number.digits_stop != number.point + 1) & (text[at(number.start)] != PLUS))
+
+
+@inline
+def _read_digits(text: Array, index: int, mantissa: Any) -> tuple[int, Any]:
+    """Eight digits at a time, with no branch on how many there are."""
+    while True:
+        word = load_word(text, index) ^ _U(0x3030303030303030)
+        count = trailing_zeros(((word + _U(0x7676767676767676)) | word) & _U(0x8080808080808080)) >> 3
+        half_shift = _U(32 - 4 * count)
+        word = word << half_shift << half_shift
+        word = (word * _U(2561) >> _U(8)) & _U(0x00FF00FF00FF00FF)
+        word = (word * _U(6553601) >> _U(16)) & _U(0x0000FFFF0000FFFF)
+        mantissa = mantissa * _SMALL_POWERS[at(count)] + (word * _U(42949672960001) >> _U(32))
+        index += count
+        if count < 8:
+            return index, mantissa
+
+
+@subroutine
+def _read_exponent(text: Array, letter: int) -> tuple[int, int]:
+    sign = text[letter + 1]
+    first = index = letter + 1 + (sign == MINUS or sign == PLUS)  # noqa: SIM109
+    size = 0
+    while ZERO <= text[index] <= ZERO + 9:
+        size = min(size * 10 + text[index] - ZERO, 10**10)
+        index += 1
+    return (index, -size if sign == MINUS else size) if index > first else (letter, 0)
+
+
+@inline
+def _fits_a_word(text: Array, start: int, stop: int) -> bool:
+    while start < stop and (text[at(start)] == ZERO or text[at(start)] == POINT):
+        start += 1
+    return stop - start <= 19
+
+
+@inline
+def _nearest(mantissa: Any, power: int) -> float:
+    """The float nearest to mantissa * 10**power, by one wide product; -1 where that cannot tell."""
+    if (power == 0) | (mantissa == 0):
+        return float(mantissa)
+    if abs(power) > _REACH:
+        return -1.0
+    shift = leading_zeros(mantissa)
+    high, _ = wide_product(mantissa << _U(shift), _POWER_BITS[at(power + _REACH)])
+    spare = leading_zeros(high)
+    high <<= _U(spare)
+    rest = np.int64(
+        high & _U(0x7FF)
+    )  # the true rest is up to 4 more, so near one half it could go either way
+    if 0x3FC <= rest <= 0x400:
+        return -1.0
+    scale: float = float_of((_POWER_SHIFTS[at(power + _REACH)] + 75 - shift - spare + 1023) << 52)
+    return float(np.int64(high >> _U(11)) + (rest > 0x400)) * scale
+
+
+@subroutine
+def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int) -> float:
+    """The C library decides. It gets no decimal point, since which one it knows depends on the locale."""
+    end = scratch
+    for index in range(start, stop):
+        text[end] = text[index]
+        end += text[index] != POINT
+    text[end], text[end + 1] = LOWER_E, MINUS if power < 0 else PLUS
+    text[write_integer(text, end + 2, abs(power))] = 0
+    size: float = strtod(text, scratch)
+    return size
+
+
+@subroutine
+def write_integer(text: Array, start: int, number: int) -> int:
+    stop, rest = start + 1, number // 10
+    while rest:
+        stop, rest = stop + 1, rest // 10
+    for index in range(stop - 1, start - 1, -1):
+        text[index] = ZERO + number % 10
+        number //= 10
+    return stop
+
+
+@subroutine
+def write_plainly(text: Array, number: Number, start: int) -> tuple[int, bool]:
+    """Write the one spelling that all equal numbers share; where it stops, and whether it is whole.
+
+    It has no exponent and no needless zero. For a finite value it is under 330 bytes longer than the original.
+    """
+    if number.value == 0:
+        text[start] = ZERO
+        return start + 1, True
+    first, last = number.digits, number.digits_stop - 1
+    while text[first] == ZERO or text[first] == POINT:
+        first += 1
+    while text[last] == ZERO or text[last] == POINT:
+        last -= 1
+    highest = number.point - first - (first < number.point) + number.exponent
+    lowest = number.point - last - (last < number.point) + number.exponent
+    text[start] = MINUS
+    end = start + (number.value < 0)
+    for power in range(max(highest, 0), min(lowest, 0) - 1, -1):
+        text[end] = POINT
+        end += power == -1
+        place = power - number.exponent
+        text[end] = text[number.point - place - (place >= 0)] if lowest <= power <= highest else ZERO
+        end += 1
+    return end, lowest >= 0

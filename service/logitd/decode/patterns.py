@@ -1,0 +1,164 @@
+"""The field settings as one table of patterns, which kernels can match."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.compiled.jit import Array, Record, at, inline
+from logitd.settings.fields import FieldSettings
+
+STAR = ord("*")
+
+
+class Use(IntEnum):
+    """What a pattern is for."""
+
+    NOTHING = 0
+    # Matched against a field's path. All but the last give the field a role.
+    ROOT = 1
+    FEATURES = 2
+    LABEL = 3
+    WEIGHT = 4
+    PLAIN_WEIGHT = 5  # `weight`, which is the importance only beside `features`
+    CONDITION = 6
+    # Matched against a feature's name.
+    ALLOW = 7
+    IGNORE = 8
+    TEXT = 9
+    CATEGORICAL = 10
+    CROSS_LEFT = 11
+    CROSS_RIGHT = 12
+    # Matched against a value.
+    POSITIVE = 13
+    NEGATIVE = 14
+    WANTED = 15
+
+
+PATTERN = np.dtype([("use", "i8"), ("start", "i8"), ("stop", "i8"), ("bit", "i8")])
+
+
+class Patterns(NamedTuple):
+    of_fields: Array
+    of_labels: Array
+    of_values: Array  # a condition's value has the bit of the condition's field
+    text: Array
+    all_conditions: int
+    crosses: int
+    has_root: bool
+    has_allow_list: bool
+    skip_unlabelled: bool
+    whole_categories: bool
+
+
+def compile_patterns(settings: FieldSettings, whole_categories: bool) -> Patterns:
+    text = bytearray()
+
+    def table(rows: list[tuple[Use, str, int]]) -> Array:
+        spans = []
+        for use, pattern, bit in rows:
+            start = len(text)
+            text.extend(pattern.encode(errors="replace").lower())
+            spans.append((use, start, len(text), bit))
+        return np.array(spans, PATTERN)
+
+    conditions = [[part.strip() for part in condition.split("=", 1)] for condition in settings.where]
+    bits = {field: 1 << index for index, field in enumerate(dict.fromkeys(field for field, _ in conditions))}
+    return Patterns(
+        of_fields=table(_path_patterns(settings, bits) + _name_patterns(settings)),
+        of_labels=table(_label_patterns(settings)),
+        of_values=table([(Use.WANTED, value, bits[field]) for field, value in conditions]),
+        text=np.frombuffer(text + b"\0", np.uint8),
+        all_conditions=sum(bits.values()),
+        crosses=len(settings.cross),
+        has_root=bool(settings.root_field),
+        has_allow_list=bool(settings.fields),
+        skip_unlabelled=settings.skip_unlabelled,
+        whole_categories=whole_categories,
+    )
+
+
+def _path_patterns(settings: FieldSettings, conditions: dict[str, int]) -> list[tuple[Use, str, int]]:
+    root = (settings.root_field or "").removeprefix("$.")
+
+    def path(field: str) -> str:
+        return f"{root}.{field}" if root and not field.startswith("$.") else field.removeprefix("$.")
+
+    # Of two roles for one field, the later wins.
+    return [
+        *([(Use.ROOT, root, 0)] if root else []),
+        (Use.FEATURES, path("features"), 0),
+        (Use.WEIGHT, path(settings.weight_field), 0)
+        if settings.weight_field
+        else (Use.PLAIN_WEIGHT, path("weight"), 0),
+        (Use.LABEL, path(settings.label_field), 0),
+        *((Use.CONDITION, path(field), bit) for field, bit in conditions.items()),
+    ]
+
+
+def _name_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
+    rows = [
+        *((Use.ALLOW, name, 0) for name in settings.fields),
+        *((Use.IGNORE, name, 0) for name in settings.ignore_fields),
+        *((Use.TEXT, name, 0) for name in settings.text_fields),
+        *((Use.CATEGORICAL, name, 0) for name in settings.categorical_fields),
+        *(
+            (side, name.strip(), 1 << index)
+            for index, pair in enumerate(settings.cross)
+            for side, name in zip((Use.CROSS_LEFT, Use.CROSS_RIGHT), pair.split(":"), strict=True)
+        ),
+    ]
+    # People write a feature's name as the message shows it, too.
+    return rows + [(use, name[9:], bit) for use, name, bit in rows if name.startswith("features.")]
+
+
+def _label_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
+    """The first match decides, so a named word comes before a built-in one, and a wildcard comes last."""
+    rows = [
+        *((Use.POSITIVE, word, 0) for word in settings.positive_label),
+        *((Use.NEGATIVE, word, 0) for word in settings.negative_label),
+    ]
+    built_in = [("0", "1"), ("false", "true"), ("-1", "+1")]
+    return [
+        *(row for row in rows if "*" not in row[1]),
+        *(row for no, yes in built_in for row in [(Use.NEGATIVE, no, 0), (Use.POSITIVE, yes, 0)]),
+        *sorted((row for row in rows if "*" in row[1]), key=lambda row: row[1] == "*"),
+    ]
+
+
+@inline
+def _lower(byte: int) -> int:
+    return byte + 32 if 65 <= byte <= 90 else byte
+
+
+@inline
+def matches(spelled: Array, pattern: Record, text: Array, start: int, stop: int) -> bool:
+    """Whether the text fits the pattern, in any ASCII letter case."""
+    here, after_star, retry = pattern.start, -1, start
+    while start < stop:
+        if here < pattern.stop and spelled[at(here)] == STAR:
+            here += 1
+            after_star, retry = here, start
+        elif here < pattern.stop and spelled[at(here)] == _lower(text[at(start)]):
+            here += 1
+            start += 1
+        elif after_star < 0:
+            return False
+        else:
+            retry += 1
+            here, start = after_star, retry
+    while here < pattern.stop and spelled[at(here)] == STAR:
+        here += 1
+    return bool(here == pattern.stop)
+
+
+@inline
+def may_match_longer(spelled: Array, pattern: Record, text: Array, start: int, stop: int) -> bool:
+    """Whether some text that begins like this could fit the pattern."""
+    for here in range(pattern.start, pattern.stop):
+        if start == stop or spelled[at(here)] == STAR:
+            return True
+        if spelled[at(here)] != _lower(text[at(start)]):
+            return False
+        start += 1
+    return False

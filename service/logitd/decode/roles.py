@@ -1,0 +1,69 @@
+"""Values that are more than features: the label, the importance weight, and what --where looks at."""
+
+import math
+
+from logitd.compiled.jit import at, inline, subroutine
+from logitd.decode.examples import Examples
+from logitd.decode.numbers import read_number
+from logitd.decode.outcomes import Outcome
+from logitd.decode.patterns import Patterns, Use, matches
+from logitd.decode.values import is_plain_decimal, is_plain_integer, spell
+
+UNREADABLE = -1.0  # as a weight: rejected like any negative one
+
+
+@subroutine
+def take_special(
+    out: Examples, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
+) -> None:
+    """Take a scalar that is not empty. Numbers go by their plain spelling, so that equal ones match alike."""
+    tally = out.tally[0]
+    number = read_number(out.text, start, tally.text)
+    is_number = is_plain_decimal(out.text, number, stop) if quoted else number.stop == stop
+    is_number &= math.isfinite(number.value)
+    if conditions:
+        _test_conditions(out, patterns, conditions, start, stop)
+    if is_number and not is_plain_integer(out.text, number):
+        start, stop, _ = spell(out, number)
+        _test_conditions(out, patterns, conditions, start, stop)
+    if role == Use.LABEL:
+        _take_label(out, patterns, start, stop)
+    elif role == Use.WEIGHT:
+        tally.weight = number.value if is_number else UNREADABLE
+    elif role == Use.PLAIN_WEIGHT:
+        tally.plain_weight = number.value if is_number else UNREADABLE
+
+
+@inline
+def refuse_container(out: Examples, role: int) -> None:
+    """An object or a list stands where one value belongs."""
+    tally = out.tally[0]
+    if role == Use.LABEL:
+        tally.label_fault = Outcome.BAD_LABEL.value
+    elif role == Use.WEIGHT:
+        tally.weight = UNREADABLE
+    elif role == Use.PLAIN_WEIGHT:
+        tally.plain_weight = UNREADABLE
+
+
+@inline
+def _test_conditions(out: Examples, patterns: Patterns, conditions: int, start: int, stop: int) -> None:
+    for index in range(len(patterns.of_values)):
+        wanted = patterns.of_values[at(index)]
+        if wanted.bit & conditions and matches(patterns.text, wanted, out.text, start, stop):
+            out.tally[0].conditions_met |= wanted.bit
+
+
+@inline
+def _take_label(out: Examples, patterns: Patterns, start: int, stop: int) -> None:
+    tally = out.tally[0]
+    for index in range(len(patterns.of_labels)):
+        word = patterns.of_labels[at(index)]
+        if matches(patterns.text, word, out.text, start, stop):
+            label = 1.0 if word.use == Use.POSITIVE else 0.0
+            if tally.label_fault == Outcome.MISSING_LABEL:
+                tally.label, tally.label_fault = label, Outcome.EXAMPLE.value
+            if label == tally.label:  # two labels that differ are as bad as an unreadable one
+                return
+            break
+    tally.label_fault = Outcome.BAD_LABEL.value

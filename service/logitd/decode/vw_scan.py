@@ -1,0 +1,157 @@
+"""One line of Vowpal Wabbit's text format, or of LIBSVM's.
+
+label [importance] ['tag]|namespace[:scale] word name:number name=category |another ...
+label [qid:n] index:number ... [# comment]
+"""
+
+from logitd.compiled.jit import Array, at, inline
+from logitd.compiled.primitives import BLOCK, bytes_between, trailing_zeros
+from logitd.decode.examples import Examples
+from logitd.decode.fields import NO_ROOM, NOWHERE, TOP, charge, named_child, overdrawn
+from logitd.decode.numbers import Number, read_number
+from logitd.decode.outcomes import Outcome
+from logitd.decode.patterns import Patterns, Use
+from logitd.decode.roles import UNREADABLE, take_special
+from logitd.decode.values import SPACE, add_measure, add_number, add_string
+
+BAR, COLON, EQUALS, APOSTROPHE, HASH = b"|:='#"
+_QUERY_ID = tuple(b"qid:")
+
+
+@inline
+def scan_vw(out: Examples, patterns: Patterns, index: int, end: int) -> int:
+    """Read the line at text[index:end], which a zero follows. EXAMPLE means only that it is well formed."""
+    bar = index
+    while bar < end and out.text[at(bar)] != BAR:
+        bar += 1
+    if bar == end or not _read_head(out, patterns, index, bar):
+        return Outcome.MALFORMED.value
+    return _read_features(out, patterns, bar, end, False)
+
+
+@inline
+def scan_libsvm(out: Examples, patterns: Patterns, index: int, end: int) -> int:
+    text, comment = out.text, index
+    while comment < end and text[at(comment)] != HASH:
+        comment += 1
+    text[at(comment)] = 0
+    start = _skip_space(text, index, comment)
+    if start == comment:
+        return Outcome.SKIPPED.value
+    stop = _token_stop(text, start)
+    if text[at(stop)] <= SPACE:
+        take_special(out, patterns, Use.LABEL.value, 0, start, stop, False)
+        start = _skip_space(text, stop, comment)
+    if (text[start], text[start + 1], text[start + 2], text[start + 3]) == _QUERY_ID:
+        start = _token_stop(text, start + 4)
+    return _read_features(out, patterns, start, comment, True)
+
+
+@inline
+def _read_head(out: Examples, patterns: Patterns, index: int, bar: int) -> bool:
+    """The label and importance. A tag is the last word, if it starts with an apostrophe or touches the bar."""
+    text, words = out.text, 0
+    while _skip_space(text, index, bar) < bar:
+        index = start = _skip_space(text, index, bar)
+        while index < bar and text[at(index)] > SPACE:
+            index += 1
+        if index == bar or (text[at(start)] == APOSTROPHE and _skip_space(text, index, bar) == bar):
+            break
+        if words == 0:
+            take_special(out, patterns, Use.LABEL.value, 0, start, index, False)
+        elif words == 1:
+            number = read_number(text, start, out.tally[0].text)
+            out.tally[0].weight = number.value if _fills(number, index) else UNREADABLE
+        else:  # an initial prediction would change what the weights mean
+            return False
+        words += 1
+    return True
+
+
+@inline
+def _read_features(out: Examples, patterns: Patterns, index: int, end: int, needs_values: bool) -> int:
+    text, namespace, scale, charges = out.text, TOP, 1.0, 0
+    while True:
+        start = _skip_space(text, index, end)
+        if start == end:
+            return Outcome.EXAMPLE.value
+        opens_namespace = text[at(start)] == BAR
+        start += opens_namespace
+        index = stop = _token_stop(text, start)
+        has_value = text[at(stop)] == COLON
+        if needs_values and (opens_namespace or not has_value):
+            return Outcome.MALFORMED.value
+        number = Number(1.0, start, start, start, start, start, 0)
+        if has_value:
+            number = read_number(text, stop + 1, out.tally[0].text)
+            index = _token_stop(text, number.stop)
+            if not _fills(number, index) or text[at(index)] == COLON or start == stop:
+                return Outcome.MALFORMED.value
+
+        if opens_namespace:
+            field = namespace = named_child(out, patterns, TOP, start, stop) if stop > start else TOP
+            scale = number.value
+        elif has_value or scale != 1:
+            field = _take_number(
+                out, patterns, named_child(out, patterns, namespace, start, stop), number, scale
+            )
+        else:
+            field = _take_word(out, patterns, namespace, start, stop)
+        charges += charge(out, max(field, NOWHERE))
+        if field == NO_ROOM or overdrawn(charges):
+            return Outcome.TOO_MANY_FEATURES.value
+
+
+@inline
+def _take_number(out: Examples, patterns: Patterns, field: int, number: Number, scale: float) -> int:
+    if field != NO_ROOM:
+        record = out.fields[at(field)]
+        if record.role | record.conditions and number.stop > number.start:
+            take_special(out, patterns, record.role, record.conditions, number.start, number.stop, False)
+        if record.learned and scale == 1:
+            add_number(out, patterns, field, number)
+        elif record.learned:
+            add_measure(out, field, number.value * scale if number.value else 0.0)
+    return field
+
+
+@inline
+def _take_word(out: Examples, patterns: Patterns, namespace: int, start: int, stop: int) -> int:
+    """`name=category` is a field with a string; any other word is a tag of the namespace."""
+    equals = start
+    while not bytes_between(out.text, equals, EQUALS, EQUALS) and equals < stop:
+        equals += BLOCK
+    equals += trailing_zeros(bytes_between(out.text, equals, EQUALS, EQUALS))
+    is_tag = not start < equals < stop - 1
+    field = namespace if is_tag else named_child(out, patterns, namespace, start, equals)
+    start = start if is_tag else equals + 1
+    if field != NO_ROOM:
+        record = out.fields[at(field)]
+        if record.role | record.conditions:
+            take_special(out, patterns, record.role, record.conditions, start, stop, True)
+        if record.learned:
+            add_string(out, patterns, field, start, stop, is_tag)
+    return field
+
+
+@inline
+def _fills(number: Number, stop: int) -> bool:
+    has_digits = number.point > number.digits or number.digits_stop > number.point + 1
+    return has_digits and number.stop == stop
+
+
+@inline
+def _token_stop(text: Array, index: int) -> int:
+    while True:
+        stops = bytes_between(text, index, 0, SPACE)
+        stops |= bytes_between(text, index, BAR, BAR) | bytes_between(text, index, COLON, COLON)
+        if stops:
+            return int(index + trailing_zeros(stops))
+        index += BLOCK
+
+
+@inline
+def _skip_space(text: Array, index: int, end: int) -> int:
+    while index < end and text[at(index)] <= SPACE:
+        index += 1
+    return index

@@ -1,0 +1,1 @@
+"""From keys to columns, and from numbers to scaled values."""

@@ -1,0 +1,132 @@
+"""The table that gives every feature a column of its own, in order of first sight."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.compiled.jit import Array, Record, at, inline, kernel, subroutine
+from logitd.compiled.primitives import copy_bytes, prefetch
+from logitd.decode.examples import Examples
+from logitd.decode.keys import Key
+
+# UTF-8 never holds these two bytes, so they can part the pieces of a name.
+BEFORE_VALUE, BEFORE_PARTNER = 0xFF, 0xFE
+NOTHING = 0  # as a target: no slot leads to the intercept, and numeric features count from 1
+
+
+class Kind(IntEnum):
+    INTERCEPT = 0
+    SLOPE = 1
+    BUCKET = 2
+    CATEGORY = 3
+
+
+# `target` is the column, but for a slope the numeric feature. `seen` and `born` are example numbers mod 2³².
+SLOT = np.dtype([("key", "u8"), ("target", "u4"), ("seen", "u4")])
+COLUMN = np.dtype([("key", "u8"), ("name_stop", "i8"), ("born", "u4"), ("kind", "i2"), ("bucket", "i2")])
+CENSUS = np.dtype([(name, "i8") for name in ("examples", "columns", "numerics", "turned_away", "dropped")])
+
+
+class Index(NamedTuple):
+    census: Array
+    slots: Array  # open-addressed, a power of two long, at most half full
+    columns: Array
+    names: Array
+    numerics: Array
+    scalings: Array
+    max_columns: int
+    textbook: bool
+
+
+@inline
+def home(slots: Array, key: Key) -> int:
+    return int(np.int64(key >> np.uint64(32))) & (len(slots) - 1)
+
+
+@inline
+def find(slots: Array, key: Key) -> int:
+    """The slot that holds this key, or the empty one where it belongs."""
+    slot = home(slots, key)
+    while slots[at(slot)].key != key and slots[at(slot)].target != NOTHING:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@subroutine
+def admit(
+    index: Index, source: Examples, entry: Record, key: Key, slot: Record, kind: int, bucket: int
+) -> None:
+    """Give a new feature a column and copy its name. A full table leaves the slot empty."""
+    census, names = index.census[0], index.names
+    end = index.columns[at(census.columns - 1)].name_stop
+    partner = source.partners[at(entry.partner)]
+    length = _name_length(source, entry) + (_name_length(source, partner) + 1 if entry.partner else 0)
+    if census.columns > index.max_columns or end + length > len(names):
+        census.turned_away += 1
+        return
+    end = _copy_name(names, end, source, entry)
+    if entry.partner:
+        names[at(end)] = BEFORE_PARTNER
+        end = _copy_name(names, end + 1, source, partner)
+
+    column = index.columns[at(census.columns)]
+    column.key, column.name_stop, column.born, column.kind, column.bucket = (
+        key,
+        end,
+        census.examples,
+        kind,
+        bucket,
+    )
+    slot.key, slot.target, slot.seen = key, census.columns, census.examples - 1
+    if kind == Kind.SLOPE:
+        index.numerics[at(census.numerics)].column = census.columns
+        slot.target = census.numerics
+        census.numerics += 1
+    census.columns += 1
+
+
+@inline
+def _name_length(source: Examples, entry: Record) -> int:
+    field = source.fields[at(entry.field)]
+    return int(field.path_stop - field.name_start + entry.stop - entry.start + (entry.stop > entry.start))
+
+
+@inline
+def _copy_name(names: Array, end: int, source: Examples, entry: Record) -> int:
+    field = source.fields[at(entry.field)]
+    copy_bytes(names, end, source.paths, field.name_start, field.path_stop - field.name_start)
+    end += field.path_stop - field.name_start
+    if entry.stop > entry.start:
+        names[at(end)] = BEFORE_VALUE
+        copy_bytes(names, end + 1, source.text, entry.start, entry.stop - entry.start)
+        end += 1 + entry.stop - entry.start
+    return end
+
+
+@kernel
+def fill_slots(index: Index, seen: Array) -> None:
+    """Fill empty slots from the columns. The oldest features, which are the commonest, get the best places."""
+    numeric, count = 0, index.census[0].columns
+    for number in range(1, count):
+        prefetch(index.slots, home(index.slots, index.columns[min(number + 16, count - 1)].key))
+        column = index.columns[number]
+        numeric += column.kind == Kind.SLOPE
+        slot = index.slots[at(find(index.slots, column.key))]
+        slot.key, slot.seen = column.key, seen[number]
+        slot.target = numeric if column.kind == Kind.SLOPE else number
+
+
+@kernel
+def read_last_seen(index: Index, seen: Array) -> None:
+    """When each column was last seen."""
+    count = index.census[0].columns
+    for number in range(1, count):
+        prefetch(index.slots, home(index.slots, index.columns[min(number + 32, count - 1)].key))
+        seen[number] = index.slots[at(find(index.slots, index.columns[number].key))].seen
+
+
+@kernel
+def mark_known(slots: Array, entries: Array, known: Array) -> None:
+    for number in range(len(entries)):
+        known[number] = slots[at(find(slots, entries[number].key))].target != NOTHING

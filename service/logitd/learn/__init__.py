@@ -1,0 +1,1 @@
+"""From rows to weights. Knows nothing of Kafka, JSON, files or HTTP."""

@@ -1,0 +1,16 @@
+"""The logistic function and its loss, safe at any logit."""
+
+import math
+
+from logitd.compiled.jit import inline
+
+
+@inline
+def probability(logit: float) -> float:
+    return 1 / (1 + math.exp(min(-logit, 700.0)))
+
+
+@inline
+def loss(logit: float, label: float) -> float:
+    margin = logit * (1 - 2 * label)
+    return max(margin, 0.0) + math.log1p(math.exp(-abs(margin)))

@@ -1,0 +1,105 @@
+"""One learner: a rule, its plan, and the state that `descend` works on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.compiled.arrays import State, copied, kept, with_room
+from logitd.compiled.jit import Array
+from logitd.features.rows import Rows
+from logitd.learn.descent import COORDINATE, PACE, Plan, add_settled, descend, pay_in_full
+from logitd.learn.penalties import DEBT, Penalty
+from logitd.learn.rules import FAMILIES
+from logitd.learn.schedules import FASTEST, SLOWEST, schedule_named
+from logitd.settings.learning import LearningSettings
+
+# What a restart may change, and the state was made under.
+_TERMS = np.dtype([("rate", "f8"), ("schedule", "i8"), ("l1", "f8"), ("l2", "f8")])
+
+
+class Recipe(NamedTuple):
+    name: str
+    rule: str
+    learning_rate: float | None
+    schedule: str | None
+    recency: float = 8.0
+    horizon: float = 10_000.0
+    predicts_with_average: bool = False
+
+
+def recipes(settings: LearningSettings) -> list[Recipe]:
+    if settings.optimizer != "auto":
+        return [Recipe(settings.optimizer, settings.optimizer, settings.learning_rate, settings.schedule)]
+    return [
+        Recipe("adagrad", "adagrad", settings.learning_rate, settings.schedule),
+        Recipe("adagrad_slow", "adagrad", 0.35, "constant"),
+        Recipe("adagrad_averaged", "adagrad", 4.0, "constant", 4.0, 1e6, predicts_with_average=True),
+        Recipe("sgd", "sgd", 3.0, "constant"),
+    ]
+
+
+class Member:
+    def __init__(self, recipe: Recipe, settings: LearningSettings, state: State | None) -> None:
+        family = FAMILIES[recipe.rule]
+        rate = recipe.learning_rate or family.learning_rate
+        learns_rate = recipe.rule == "adagrad" and not (recipe.learning_rate or settings.textbook)
+        self.name = recipe.name
+        self._rule = family.make(settings.beta1, settings.beta2, settings.epsilon)
+        self._plan = Plan(
+            schedule=schedule_named(recipe.schedule or ("adaptive" if learns_rate else "constant")),
+            slowest=min(rate, SLOWEST * family.learning_rate),
+            fastest=max(rate, FASTEST * family.learning_rate),
+            penalty=Penalty(settings.l1, settings.l2),
+            textbook=settings.textbook,
+            scale_free=family.scale_free,
+            recency=recipe.recency,
+            horizon=recipe.horizon,
+            predicts_with_average=recipe.predicts_with_average,
+        )
+        self._terms = np.array([(rate, self._plan.schedule, *self._plan.penalty)], _TERMS)
+        self._pace = np.zeros(1, PACE)
+        self._pace["rate"], self._pace["fade"] = rate, 1.0
+        self._coordinates = np.zeros(1, [*COORDINATE, *((name, "f8") for name in family.state)])
+        self._debts = np.zeros(1, DEBT) if any(self._plan.penalty) else None
+        if state:
+            self._restore(state)
+
+    @property
+    def step_size(self) -> float:
+        return float(self._pace["step_size"][0])
+
+    def make_room(self, columns: int) -> None:
+        if columns > len(self._coordinates):
+            self._coordinates = with_room(self._coordinates, columns)
+            self._debts = None if self._debts is None else with_room(self._debts, columns)
+
+    def learn(self, rows: Rows, logits: Array) -> None:
+        descend(self._rule, self._plan, self._pace, self._coordinates, self._debts, rows, logits)
+
+    def add_settled(self, share: float, columns: Array, weights: Array) -> None:
+        add_settled(self._plan, self._pace, self._coordinates, self._debts, share, columns, weights)
+
+    def keep(self, columns: Array) -> None:
+        self._coordinates = kept(self._coordinates, columns)
+        self._debts = None if self._debts is None else kept(self._debts, columns)
+
+    def state(self, width: int) -> State:
+        state = {
+            "terms": self._terms,
+            "pace": self._pace.copy(),
+            "coordinates": copied(self._coordinates[:width]),
+        }
+        return state if self._debts is None else {**state, "debts": copied(self._debts[:width])}
+
+    def _restore(self, state: State) -> None:
+        self._pace, self._coordinates = state["pace"].copy(), with_room(state["coordinates"], 0)
+        rate, schedule, *penalty = state["terms"][0].item()
+        if (rate, schedule) != self._terms[0].item()[:2]:
+            self._pace["rate"] = self._terms["rate"]
+        if Penalty(*penalty) == self._plan.penalty:
+            self._debts = with_room(state["debts"], 0) if "debts" in state else None
+            return
+        if "debts" in state:
+            former = self._plan._replace(penalty=Penalty(*penalty))
+            pay_in_full(former, self._pace, self._coordinates, copied(state["debts"]))
+        self._debts = None if self._debts is None else with_room(self._debts, len(self._coordinates))

@@ -1,0 +1,40 @@
+"""The step size: a fixed schedule of c, or a c that is learned."""
+
+import math
+from enum import IntEnum
+
+from logitd.compiled.jit import Record, inline
+
+TRACE_DECAY = 0.95
+TRACE_LIFE = 10_000  # examples; a column untouched for longer has no trace
+SLOWEST, FASTEST = 0.25 / 0.7, 16 / 0.7  # the bounds of a learned c, in units of the rule's default
+_MEMORY, _EAGERNESS = 1 - 1e-5, 0.3
+
+
+class Schedule(IntEnum):
+    CONSTANT = 0
+    INVERSE = 1
+    INVERSE_SQRT = 2
+    ADAPTIVE = 3
+
+
+def schedule_named(name: str) -> int:
+    return Schedule[name.upper().replace("-", "_")].value
+
+
+@inline
+def scheduled(schedule: int, rate: float, step: int) -> float:
+    """η at step k = 1, 2, ...: c, c/k or c/√k."""
+    if schedule == Schedule.INVERSE:
+        return rate / step
+    if schedule == Schedule.INVERSE_SQRT:
+        return rate / math.sqrt(step)
+    return rate
+
+
+@inline
+def adapt(pace: Record, overshoot: float, slowest: float, fastest: float) -> None:
+    """`overshoot` is the error times the trace of recent steps: above zero, they went too far."""
+    pace.overshoot_squares = _MEMORY * pace.overshoot_squares + overshoot * overshoot
+    rate = pace.rate * math.exp(-_EAGERNESS * overshoot / math.sqrt(pace.overshoot_squares + 1))
+    pace.rate = max(slowest, min(rate, fastest))

@@ -1,0 +1,150 @@
+"""All of a model's state, and the order in which a batch goes through it. Not safe between threads."""
+
+import hashlib
+from typing import Literal
+
+import numpy as np
+
+from logitd.compiled.arrays import State, copied, prefixed, under, with_room
+from logitd.compiled.jit import Array
+from logitd.decode.examples import FULL_EXAMPLES, Examples
+from logitd.faults import Halt
+from logitd.features.rows import Rows, new_rows
+from logitd.features.table import Table
+from logitd.learn.blend import combine, new_blend
+from logitd.learn.member import Member, recipes
+from logitd.learn.model import Model, score_all
+from logitd.learn.penalties import Penalty
+from logitd.learn.progress import RECENT, SCORE, TOTALS, tally_scores
+from logitd.learn.windows import Windows
+from logitd.settings.learning import LearningSettings
+
+Which = Literal["latest", "best"]
+LARGEST_WEIGHT, LARGEST_SUM = 1e140, 1e300  # past these, the next square or sum may not be finite
+
+
+class Trainer:
+    def __init__(self, settings: LearningSettings, state: State | None = None) -> None:
+        state = state or {}
+        self.settings = settings
+        self.table = Table(settings.max_features, settings.textbook, under("table", state))
+        self.members = [Member(recipe, settings, under(recipe.name, state)) for recipe in recipes(settings)]
+        self.windows = Windows(Penalty(settings.l1, settings.l2), under("windows", state))
+        self.blend = state.get("blend", new_blend(len(self.members))).copy()
+        self._totals = state.get("totals", np.zeros(1, TOTALS)).copy()
+        self._recent = with_room(state.get("recent", np.zeros(0, SCORE)), RECENT)
+        self.rows: Rows = new_rows()
+        self._logits = np.zeros((len(self.members) + 1, FULL_EXAMPLES))
+        self._latest = np.zeros(0)
+        self._make_room()
+
+    @property
+    def examples(self) -> int:
+        return int(self._totals["examples"][0])
+
+    @property
+    def recent(self) -> Array:
+        return self._recent[: self.examples]
+
+    def mean(self, name: Literal["loss", "positive"]) -> float | None:
+        """Over the model's whole life."""
+        weight = float(self._totals["weight"][0])
+        return float(self._totals[name][0]) / weight if weight else None
+
+    def learn(self, examples: Examples, stop: int, first_sight: bool = True) -> None:
+        """Give each of the first `stop` examples its own update."""
+        first = 0
+        while first < stop:
+            seen = self.examples
+            count = self.table.encode(examples, first, min(stop, first + self.windows.stop - seen), self.rows)
+            self._make_room()
+            tally_scores(self._totals, self._recent, self.rows, self._update(count), first_sight)
+            self.windows.measure(self.rows, count, seen)
+            if not self._totals["loss"][0] < LARGEST_SUM:
+                raise _diverged()
+            if seen + count == self.windows.stop:
+                self.next_window()
+            first += count
+
+    def measure(self, examples: Examples) -> None:
+        """Only measure the frozen model on them."""
+        self.table.look_up(examples, self.rows)
+        self.windows.measure(self.rows, examples.size, self.examples)
+
+    def next_window(self, closes_set: bool = False, opens_set: bool = False) -> None:
+        """A window that is a whole finite set has no end but the next call of this."""
+        self.windows.close(self.table.width, closes_set)
+        if self.table.is_full:
+            survivors = self.table.drop_least_used()
+            self.windows.keep(survivors)
+            for member in self.members:
+                member.keep(survivors.columns)
+        self.windows.open(self.checked_model(), self.examples, opens_set)
+
+    def model(self, which: Which = "latest") -> Model:
+        if which == "best":
+            return self.windows.best
+        return Model(self._settled(np.arange(self.table.width, dtype=np.uint32)), copied(self.table.scalings))
+
+    def checked_model(self) -> Model:
+        model = self.model()
+        if not -LARGEST_WEIGHT < model.weights.min() <= model.weights.max() < LARGEST_WEIGHT:
+            raise _diverged()
+        return model
+
+    def score(self, examples: Examples, model: Model | None = None) -> Array:
+        """Their logits, by the latest model unless given another. `rows` then holds them as it scales them."""
+        self.table.look_up(examples, self.rows)
+        logits = np.zeros(examples.size)
+        score_all(model or self.model_for_rows(examples.size), self.rows, logits)
+        return logits
+
+    def model_for_rows(self, count: int) -> Model:
+        """The latest model, settled only where the first `count` of `rows` need it, and valid for one use."""
+        columns = self.rows.columns[: self.rows.heads["stop"][count]]
+        self._latest[columns] = self._settled(columns)
+        return Model(self._latest, self.table.scalings)
+
+    def state(self) -> State:
+        """Later learning does not change what this returns."""
+        state = {"blend": self.blend.copy(), "totals": self._totals.copy(), "recent": copied(self.recent)}
+        state |= prefixed("table", self.table.state())
+        state |= prefixed("windows", self.windows.state(self.table.width))
+        for member in self.members:
+            state |= prefixed(member.name, member.state(self.table.width))
+        return state
+
+    def _update(self, count: int) -> Array:
+        for member, logits in zip(self.members, self._logits, strict=False):
+            member.learn(self.rows, logits[:count])
+        if len(self.members) == 1:
+            return self._logits[0, :count]
+        combine(self.blend, self._logits, self.rows, self._logits[-1, :count])
+        return self._logits[-1, :count]
+
+    def _settled(self, columns: Array) -> Array:
+        weights = np.zeros(len(columns))
+        for member, coefficient in zip(self.members, self.blend["coefficient"], strict=True):
+            member.add_settled(coefficient, columns, weights)
+        return weights
+
+    def _make_room(self) -> None:
+        if self.table.room > len(self._latest):
+            self._latest = np.zeros(self.table.room)
+            self.windows.make_room(self.table.room)
+            for member in self.members:
+                member.make_room(self.table.room)
+
+
+def fingerprint(state: State) -> str:
+    """A hash of all that later updates depend on, in column order."""
+    digest = hashlib.sha256()
+    for name in sorted(state):
+        if name.rpartition(".")[2] in {"blend", "columns", "numerics", "pace", "coordinates", "debts"}:
+            digest.update(state[name].view(np.uint8).data)
+    return digest.hexdigest()[:32]
+
+
+def _diverged() -> Halt:
+    advice = "the weights have diverged: lower --learning-rate, or leave --textbook off so that features are scaled"
+    return Halt("diverged", advice)

@@ -1,0 +1,186 @@
+"""The objective, the best so far, and the best model.
+
+The stream is cut into windows by example count. At each boundary the model is frozen, and then measured on the
+next window, which it has not seen, beside the best model so far.
+"""
+
+import math
+
+import numpy as np
+
+from logitd.compiled.arrays import State, copied, prefixed, under, with_room
+from logitd.compiled.jit import Array, at, kernel
+from logitd.features.rows import INTERCEPT, Rows
+from logitd.features.scaling import SCALING
+from logitd.learn.logistic import loss, probability
+from logitd.learn.model import Model, score
+from logitd.learn.penalties import Penalty, least_subgradient
+from logitd.learn.progress import RECENT, SCORE, remember
+
+SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model's age
+COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
+MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
+SAMPLE_SHARE = 1 / 8
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly, and fall in step with no period
+
+WINDOW = np.dtype(
+    [
+        ("stop", "i8"),
+        ("sample_share", "f8"),
+        ("measured", "i8"),  # in all windows since the penalty last changed
+        *((sum_, "f8") for sum_ in ("weight", "frozen_cost", "best_cost", "frozen_penalty", "best_penalty")),
+        *((term, "f8") for term in ("l1", "l2")),
+        # NaN until they exist.
+        *(
+            (result, "f8")
+            for result in ("objective", "best_objective", "gradient_norm", "step_norm", "nonzero")
+        ),
+    ]
+)
+
+
+class Windows:
+    def __init__(self, penalty: Penalty, state: State | None) -> None:
+        state = state or _empty_state()
+        self._penalty = penalty
+        self._windows, self._ring = state["window"].copy(), with_room(state["measured"], RECENT)
+        self._window, self._gradient = self._windows[0], with_room(state["gradient"], 0)
+        self.frozen, self.best = Model(**under("frozen", state)), Model(**under("best", state))
+        if (self._window["l1"], self._window["l2"]) != penalty:
+            self._restart_record()
+
+    @property
+    def stop(self) -> int:
+        """The example count at which the open window ends."""
+        return int(self._window["stop"])
+
+    @property
+    def measured(self) -> Array:
+        return self._ring[: self._window["measured"]]
+
+    def result(self, name: str) -> float | None:
+        """Before the first boundary the objective is what the open window has shown so far."""
+        value = float(self._window[name])
+        if math.isnan(value) and name.endswith("objective") and len(self.measured):
+            return self._recent_objective()
+        return None if math.isnan(value) else value
+
+    def make_room(self, columns: int) -> None:
+        if columns > len(self._gradient):
+            self._gradient = with_room(self._gradient, columns)
+
+    def measure(self, rows: Rows, count: int, seen: int) -> None:
+        """Call it once the rows are learned: it scales their values anew."""
+        _measure(self._windows, self.frozen, self.best, rows, count, seen, self._ring, self._gradient)
+
+    def close(self, width: int, whole_set: bool) -> None:
+        """Judge the frozen model. Over a whole set, its objective there is exact and needs no smoothing."""
+        window = self._window
+        if window["weight"]:
+            objective = window["frozen_cost"] / window["weight"] if whole_set else self._recent_objective()
+            window["objective"], window["best_objective"] = (
+                objective,
+                np.fmin(window["best_objective"], objective),
+            )
+            gradient = self._gradient[:width]
+            window["gradient_norm"] = _gradient_norm(
+                self._penalty, self.frozen.weights, gradient, window["weight"]
+            )
+            if window["frozen_cost"] <= window["best_cost"]:
+                self.best, window["best_penalty"] = self.frozen, window["frozen_penalty"]
+        window["weight"] = window["frozen_cost"] = window["best_cost"] = 0
+
+    def keep(self, survivors: tuple[Array, Array]) -> None:
+        self.frozen, self.best = self.frozen.keep(survivors), self.best.keep(survivors)
+        self._window["best_penalty"] = _survey(self._penalty, self.best.weights, self.best.weights)[0]
+
+    def open(self, model: Model, seen: int, whole_set: bool) -> None:
+        window = self._window
+        window["frozen_penalty"], step_norm, window["nonzero"] = _survey(
+            self._penalty, model.weights, self.frozen.weights
+        )
+        window["step_norm"], self.frozen = step_norm if seen else math.nan, model
+        affordable = min(len(model.weights) // COLUMNS_PER_EXAMPLE, seen // 4)
+        length = max(SHORTEST, min(seen // 10, LONGEST), affordable)
+        window["stop"] = 2**62 if whole_set else seen + length
+        in_full = whole_set or seen < MEASURED_IN_FULL
+        window["sample_share"] = 1.0 if in_full else min(SAMPLE_SHARE, RECENT / length)
+
+    def state(self, width: int) -> State:
+        """Models are not copied: they never change."""
+        own = {"window": self._windows, "measured": self.measured, "gradient": self._gradient[:width]}
+        models = {**prefixed("frozen", self.frozen._asdict()), **prefixed("best", self.best._asdict())}
+        return {**{name: copied(array) for name, array in own.items()}, **models}
+
+    def _recent_objective(self) -> float:
+        return float(np.average(self.measured["cost"], weights=self.measured["weight"]))
+
+    def _restart_record(self) -> None:
+        """Objectives under different penalties cannot be compared."""
+        window = self._window
+        window["l1"], window["l2"] = self._penalty
+        window["objective"] = window["best_objective"] = math.nan
+        window["measured"] = window["weight"] = window["frozen_cost"] = window["best_cost"] = 0
+        self._gradient[:] = 0
+        for name, model in (("frozen_penalty", self.frozen), ("best_penalty", self.best)):
+            window[name] = _survey(self._penalty, model.weights, model.weights)[0]
+
+
+def _empty_state() -> State:
+    window = np.zeros(1, WINDOW)
+    window["stop"], window["sample_share"] = SHORTEST, 1.0
+    window[["objective", "best_objective", "gradient_norm", "step_norm", "nonzero"]] = math.nan
+    nothing = Model(np.zeros(1), np.zeros(1, SCALING))._asdict()
+    models = {**prefixed("frozen", nothing), **prefixed("best", nothing)}
+    return {"window": window, "measured": np.zeros(0, SCORE), "gradient": np.zeros(1), **models}
+
+
+@kernel
+def _measure(
+    windows: Array,
+    frozen: Model,
+    best: Model,
+    rows: Rows,
+    count: int,
+    seen: int,
+    ring: Array,
+    gradient: Array,
+) -> None:
+    window = windows[0]
+    for row in range(count):
+        if (np.uint64(seen + row) * _GOLDEN >> np.uint64(32)) >= window.sample_share * 2.0**32:
+            continue
+        head = rows.heads[at(row + 1)]
+        logit = score(frozen, rows, row)
+        error = head.weight * (probability(logit) - head.label)
+        for entry in range(rows.heads[at(row)].stop, head.stop):
+            gradient[rows.columns[at(entry)]] += error * rows.values[at(entry)]
+        cost = loss(logit, head.label) + window.frozen_penalty
+        remember(ring, window.measured, head, logit, cost)
+        window.measured += 1
+        window.weight += head.weight
+        window.frozen_cost += head.weight * cost
+        window.best_cost += head.weight * (loss(score(best, rows, row), head.label) + window.best_penalty)
+
+
+@kernel
+def _gradient_norm(penalty: Penalty, weights: Array, gradient: Array, importance: float) -> float:
+    """Of the least subgradient. It empties the sums in `gradient`."""
+    square, gradient[INTERCEPT] = (gradient[INTERCEPT] / importance) ** 2, 0.0
+    for column in range(1, len(gradient)):
+        weight = weights[column] if column < len(weights) else 0.0
+        square += least_subgradient(penalty, weight, gradient[column] / importance) ** 2
+        gradient[column] = 0.0
+    return math.sqrt(square)
+
+
+@kernel
+def _survey(penalty: Penalty, weights: Array, former: Array) -> tuple[float, float, int]:
+    """The weights' penalty, their distance from the former ones, and how many are not zero."""
+    cost, square, nonzero = 0.0, (weights[INTERCEPT] - former[INTERCEPT]) ** 2, 0
+    for column in range(1, len(weights)):
+        weight = weights[column]
+        cost += penalty.l1 * abs(weight) + penalty.l2 * weight * weight
+        square += (weight - (former[column] if column < len(former) else 0.0)) ** 2
+        nonzero += weight != 0
+    return cost, math.sqrt(square), nonzero
