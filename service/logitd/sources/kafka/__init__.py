@@ -1,0 +1,1 @@
+"""Reading a Kafka topic exactly once, and writing to one."""

@@ -1,0 +1,92 @@
+"""Avro in Schema Registry framing, turned into JSON. Each message is read by the schema that wrote it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from decimal import Decimal
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import orjson
+from fastavro import parse_schema, schemaless_reader
+from fastavro.schema import SchemaParseException
+
+from logitd.decode.outcomes import Outcome
+from logitd.sources.kafka.records.walk import Records, headers
+from logitd.sources.kafka.registry import Registry
+from logitd.sources.protocol import Messages
+
+_FRAME_SIZES = {b"\x00": 5, b"\x01": 17}  # a schema's id, or its GUID
+
+
+class AvroToJson:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._schema: Callable[[bytes], Any] = functools.lru_cache(1024)(self._load)
+
+    def __call__(self, messages: Messages) -> Messages:
+        """Raises `Away` while the registry is, so that the same messages are fetched again."""
+        records: Records = messages.raw
+        data, refused = records.data.data, dict(messages.refused)
+        texts = [b""] * len(records.starts)
+        schemas: dict[bytes, Any] = {}  # holds the unknown ones too, but only for this run
+        spans = zip(records.starts.tolist(), records.ends.tolist(), records.tails.tolist(), strict=True)
+        for index, (start, end, tail) in enumerate(spans):
+            if start == end:
+                continue
+            stream = BytesIO(data[start:end])
+            frame = _frame_in_headers(bytes(data[end:tail])) if tail - end > 1 else None
+            frame = frame or stream.read(17 if data[start] == 1 else 5)
+            if frame not in schemas:
+                schemas[frame] = self._find(frame)
+            if text := _to_json(stream, schemas[frame]):
+                texts[index] = text
+            else:
+                refused[index] = Outcome.MALFORMED.name
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        ends, joined = sizes.cumsum(), np.frombuffer(bytearray().join(texts), np.uint8)
+        return dataclasses.replace(messages, data=joined, starts=ends - sizes, ends=ends, refused=refused)
+
+    def _find(self, frame: bytes) -> Any:
+        try:
+            return self._schema(frame) if len(frame) == _FRAME_SIZES.get(frame[:1]) else None
+        except (LookupError, ValueError, SchemaParseException):
+            return None
+
+    def _load(self, frame: bytes) -> Any:
+        named: dict[str, Any] = {}
+        return [parse_schema(_plain(schema), named) for schema in self._registry.avro_schemas(frame)][-1]
+
+
+@functools.lru_cache(64)
+def _frame_in_headers(encoded: bytes) -> bytes | None:
+    return dict(headers(encoded)).get("__value_schema_id")
+
+
+def _to_json(stream: BytesIO, schema: Any) -> bytes | None:
+    if schema is None:
+        return None
+    try:
+        text = orjson.dumps(schemaless_reader(stream, schema), _stand_in)
+    except Exception:  # fastavro raises whatever the bytes lead it into
+        return None
+    return None if stream.read(1) else text
+
+
+def _plain(schema: Any) -> Any:
+    """Without logical types other than decimal, so that a time stays a number and a UUID a string."""
+    if isinstance(schema, list):
+        return [_plain(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value if key == "default" else _plain(value)
+        for key, value in schema.items()
+        if key != "logicalType" or value == "decimal"
+    }
+
+
+def _stand_in(value: Decimal | bytes) -> float | str:
+    """The prefix keeps bytes a category, even where their digits would pass for a number."""
+    return float(value) if isinstance(value, Decimal) else "0x" + value.hex()

@@ -1,0 +1,88 @@
+"""Committing checkpointed offsets to a consumer group that we never join, so that lag tools see them."""
+
+import threading
+
+from kafka.protocol.consumer import OffsetCommitRequest
+from kafka.protocol.metadata import FindCoordinatorRequest
+
+from logitd.faults import Halt, Refusal
+from logitd.settings.model import Settings
+from logitd.sources.kafka import identity
+from logitd.sources.kafka.trouble import Away, Outage, check
+from logitd.sources.kafka.wire.cluster import Cluster
+from logitd.sources.kafka.wire.connection import Address
+from logitd.sources.protocol import Position
+
+_QUIET_TRIES = 8  # a cluster's first commit has to wait for the offsets topic; an idle connection gets closed
+
+
+class Committer(threading.Thread):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(name="kafka commits", daemon=True)
+        self._topic = settings.topic or ""
+        self._group = settings.group or f"logitd-{settings.topic}"
+        self._cluster = Cluster(settings)
+        self._outage = Outage("lag tools will be behind, but learning goes on")
+        self._changed = threading.Condition()
+        self._wanted: Position | None = None
+        self._closing = False
+
+    def commit(self, position: Position) -> None:
+        with self._changed:
+            self._wanted = Position(dict(position.identity), dict(position.cursors))
+            if self.ident is None:
+                self.start()
+            self._changed.notify()
+
+    def close(self, seconds: float) -> None:
+        """Give the last commit this long to get out."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        if self.is_alive():
+            self.join(seconds)
+
+    def run(self) -> None:
+        failures = 0
+        while position := self._next():
+            try:
+                self._send(position)
+                failures = 0
+                self._outage.end()
+            except Away as cause:
+                failures += 1
+                if not self._retry(position, 0.15 if failures <= _QUIET_TRIES else self._outage.note(cause)):
+                    break
+            except (Halt, Refusal) as cause:
+                self._outage.note(cause)
+        self._cluster.close()
+
+    def _next(self) -> Position | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._wanted or self._closing)
+            position, self._wanted = self._wanted, None
+            return position
+
+    def _retry(self, position: Position, pause: float) -> bool:
+        with self._changed:
+            self._wanted = self._wanted or position
+            self._changed.wait(pause)
+            return not (self._closing and pause >= 1)
+
+    def _send(self, position: Position) -> None:
+        layout = self._cluster.layout(self._topic)
+        if not layout.leaders or identity.difference(position.identity, layout.identity):
+            return
+        doing = f"commit offsets to group {self._group}"
+        found = self._cluster.ask_any(FindCoordinatorRequest(key=self._group), 2)
+        check(found.error_code, doing)
+        kind = OffsetCommitRequest.OffsetCommitRequestTopic
+        partitions = [
+            kind.OffsetCommitRequestPartition(partition_index=int(name), committed_offset=cursor.offset)
+            for name, cursor in position.cursors.items()
+        ]
+        request = OffsetCommitRequest(
+            group_id=self._group, topics=[kind(name=self._topic, partitions=partitions)]
+        )
+        for result in self._cluster.at(Address(found.host, found.port)).ask(request, 7).topics[0].partitions:
+            check(result.error_code, doing)

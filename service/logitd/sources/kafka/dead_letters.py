@@ -1,0 +1,110 @@
+"""Sending rejected messages, whole, to another topic."""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Sequence
+
+from logitd.faults import Halt, Refusal
+from logitd.settings.model import Settings
+from logitd.sources.kafka.records.runs import BATCH_BYTES
+from logitd.sources.kafka.records.walk import Whole
+from logitd.sources.kafka.trouble import Away, Outage
+from logitd.sources.kafka.writer import TooLarge, Writer
+from logitd.sources.protocol import Messages, Rejection
+
+_BACKLOG_BYTES = 16 * 2**20
+_FLUSH_SECONDS = 3.0
+
+
+class DeadLetters(threading.Thread):
+    def __init__(self, settings: Settings, topic: str) -> None:
+        super().__init__(name="dead letters", daemon=True)
+        self._source, self._topic = settings.topic or "", topic
+        self._writer = Writer(settings, topic, {"max.message.bytes": str(BATCH_BYTES + 2**20)})
+        self._outage = Outage("rejected messages are held, and checkpoints wait for them")
+        self._changed = threading.Condition()
+        self._backlog: deque[tuple[Whole, int]] = deque()  # each with its size
+        self._backlog_bytes = self._added = 0
+        self._halt: Halt | None = None
+        self._closed = False
+
+    def add(self, messages: Messages, rejections: Sequence[Rejection], stop: threading.Event) -> None:
+        """Waits while the backlog is full, which holds learning to the pace of this topic."""
+        letters = [self._letter(messages, rejection) for rejection in rejections]
+        with self._changed:
+            if self.ident is None:
+                self.start()
+            while self._backlog_bytes > _BACKLOG_BYTES and not (self._halt or self._closed or stop.is_set()):
+                self._changed.wait(0.2)
+            self._backlog.extend(letters)
+            self._backlog_bytes += sum(size for _, size in letters)
+            self._added += len(letters)
+            self._changed.notify_all()
+            if self._halt:
+                raise self._halt
+
+    def flush(self) -> None:
+        """Later additions are not waited for, so that a steady trickle cannot hold up a checkpoint."""
+        with self._changed:
+            goal = self._added
+            if not self._changed.wait_for(
+                lambda: self._halt or self._added - len(self._backlog) >= goal, _FLUSH_SECONDS
+            ):
+                raise Away(f"{len(self._backlog)} rejected messages have not reached topic {self._topic} yet")
+            if self._halt:
+                raise self._halt
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def run(self) -> None:
+        try:
+            while letters := self._next():
+                self._send(letters)
+        except TooLarge:
+            size = self._backlog[0][1]
+            self._fail(
+                f"a rejected message of about {size} bytes is above max.message.bytes of topic {self._topic}"
+            )
+        except (Halt, Refusal) as error:
+            self._fail(str(error))
+        finally:
+            self._writer.close()
+
+    def _letter(self, messages: Messages, rejection: Rejection) -> tuple[Whole, int]:
+        index = rejection.index_in_run
+        key, value, headers = messages.raw.whole(index)
+        origin = {
+            "topic": self._source,
+            "partition": messages.partition,
+            "offset": messages.offsets[index],
+            "exception.message": rejection.reason,
+        }
+        headers += [(f"__connect.errors.{name}", str(fact).encode()) for name, fact in origin.items()]
+        size = int(messages.raw.tails[index] - messages.raw.keys[index]) + 1024  # with Python's own share
+        return Whole(key, value, headers), size
+
+    def _next(self) -> list[Whole]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._backlog or self._closed)
+            return [] if self._closed else [letter for letter, _ in itertools.islice(self._backlog, 2000)]
+
+    def _send(self, letters: list[Whole]) -> None:
+        try:
+            count = self._writer.write(letters)
+        except Away as cause:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed, self._outage.note(cause))
+            return
+        self._outage.end()
+        with self._changed:
+            self._backlog_bytes -= sum(self._backlog.popleft()[1] for _ in range(count))
+            self._changed.notify_all()
+
+    def _fail(self, cause: str) -> None:
+        with self._changed:
+            self._halt = Halt("dead_letters", f"--dead-letter-topic cannot be written: {cause}")
+            self._changed.notify_all()

@@ -1,0 +1,155 @@
+"""The fetch loop: one thread for each broker that leads some of the topic's partitions."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from kafka import errors
+from kafka.protocol.consumer import FetchRequest
+
+from logitd.compiled.jit import Array
+from logitd.sources.kafka.ledger import Ledger
+from logitd.sources.kafka.losses import Loss, out_of_range
+from logitd.sources.kafka.records.batches import drop_aborted, scan
+from logitd.sources.kafka.records.runs import RUN_BYTES, after
+from logitd.sources.kafka.trouble import Away, check
+from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, READ_COMMITTED, Layout, offset_at
+from logitd.sources.kafka.wire.connection import Connection
+from logitd.sources.protocol import Cursor, Messages
+
+_LONG_POLL_MS = 500
+
+
+class Fetched(NamedTuple):
+    partition: int
+    data: Array
+    batches: Array
+    wanted: int  # the first batch may begin before this offset
+
+
+class Fetcher(threading.Thread):
+    """It mends nothing: it reports trouble, goes on with the other partitions, and is replaced."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        layout: Layout,
+        partitions: list[int],
+        ledger: Ledger,
+        to_runs: Callable[[Fetched], Iterator[Messages]],
+        alarm: threading.Event,
+    ) -> None:
+        super().__init__(name=f"fetch {connection.address}", daemon=True)
+        self.layout = layout
+        self.trouble: Exception | None = None
+        self.answered = False
+        self._connection, self._ledger, self._to_runs, self._alarm = connection, ledger, to_runs, alarm
+        self._cursors = {partition: ledger.position.cursors[str(partition)] for partition in partitions}
+        brokers = len({leader.address for leader in layout.leaders.values() if leader})
+        self._max_bytes = max(RUN_BYTES // 2, RUN_BYTES // brokers)
+        self._retired = threading.Event()
+
+    def retire(self) -> None:
+        """Once the caller has held the ledger's lock after this, nothing more of ours reaches the ledger."""
+        self._retired.set()
+        self._connection.interrupt()
+
+    def run(self) -> None:
+        try:
+            self._request(wait_ms=0)
+            while self._cursors and not self._retired.is_set():
+                self._turn()
+        except Exception as error:
+            self._report(error)
+        finally:
+            self._connection.close()
+
+    def _turn(self) -> None:
+        reply = self._connection.receive()
+        check(reply.error_code, f"read topic {self.layout.topic}")
+        parts = [part for topic in reply.responses for part in topic.partitions]
+        fetched = [found for part in parts if (found := self._take(part))]
+        if not reply.throttle_time_ms:
+            self._request(_LONG_POLL_MS)  # the broker works on the next while we work on this one
+        pause_until = time.monotonic() + reply.throttle_time_ms / 1000
+        for found in fetched:
+            for messages in self._to_runs(found):
+                self._publish(messages)
+        self._publish(None)
+        self.answered = True
+        if reply.throttle_time_ms and not self._retired.wait(pause_until - time.monotonic()):
+            self._request(_LONG_POLL_MS)
+
+    def _request(self, wait_ms: int) -> None:
+        kind = FetchRequest.FetchTopic
+        partitions = [
+            kind.FetchPartition(
+                partition=partition,
+                current_leader_epoch=self.layout.leader(partition).epoch,
+                fetch_offset=cursor.offset,
+                last_fetched_epoch=int(cursor.mark or -1),
+                partition_max_bytes=self._max_bytes,
+            )
+            for partition, cursor in self._cursors.items()
+        ]
+        request = FetchRequest(
+            max_wait_ms=wait_ms,
+            min_bytes=1,
+            max_bytes=self._max_bytes,
+            isolation_level=READ_COMMITTED,
+            topics=[kind(topic=self.layout.topic, topic_id=self.layout.topic_id, partitions=partitions)],
+            forgotten_topics_data=[],
+        )
+        self._connection.send(request, 13 if self.layout.topic_id else 12)
+
+    def _take(self, part: Any) -> Fetched | None:
+        partition, cursor = part.partition_index, self._cursors[part.partition_index]
+        try:
+            self._check(part, cursor)
+        except (Away, Loss) as trouble:
+            del self._cursors[partition]
+            self._report(trouble)
+            return None
+        self._ledger.note_end(str(partition), part.last_stable_offset)
+        if not isinstance(part.records, memoryview):
+            return None
+        data = np.frombuffer(part.records, np.uint8)
+        if not len(batches := scan(data)):
+            return None
+        if aborted := part.aborted_transactions:
+            drop_aborted(batches, [(each.first_offset, each.producer_id) for each in aborted])
+        del self._cursors[partition]  # the broker fills partitions in order, so one that was served goes last
+        self._cursors[partition] = after(batches[-1])
+        return Fetched(partition, data, batches, cursor.offset)
+
+    def _check(self, part: Any, cursor: Cursor) -> None:
+        partition, fork = part.partition_index, part.diverging_epoch
+
+        def offset(when: int) -> int:
+            return offset_at(self._connection, self.layout, partition, when)
+
+        if part.error_code == errors.OffsetOutOfRangeError.errno:
+            raise out_of_range(partition, cursor, offset(EARLIEST), Cursor(offset(LAST_STABLE)))
+        if part.error_code == errors.CorruptRecordError.errno:
+            here = cursor.offset
+            raise Loss(partition, here, here, "are damaged on the broker", cursor._replace(offset=here + 1))
+        check(part.error_code, f"read topic {self.layout.topic}")
+        if fork and fork.end_offset >= 0:
+            raise out_of_range(partition, cursor, offset(EARLIEST), Cursor(fork.end_offset))
+
+    def _publish(self, messages: Messages | None) -> None:
+        with self._ledger.lock:
+            if self._retired.is_set():
+                raise Away("retired")
+            if messages:
+                self._ledger.add(messages)
+            else:
+                self._ledger.finish_if_caught_up()
+
+    def _report(self, trouble: Exception) -> None:
+        if not self._retired.is_set():
+            if self.trouble is None or isinstance(self.trouble, Away):
+                self.trouble = trouble
+            self._alarm.set()

@@ -1,0 +1,77 @@
+"""The one ordered stream into which all brokers' messages go, and the position at its end."""
+
+import contextlib
+import copy
+import queue
+import threading
+from collections.abc import Iterator
+
+from logitd.sources.protocol import Cursor, Messages, Position
+
+_TICK = 0.2  # seconds between looks at whether to stop
+
+
+class Ledger:
+    """Whoever changes the position, or adds messages, holds `lock`."""
+
+    def __init__(self, position: Position, stop_at_end: bool) -> None:
+        self.position = position
+        self.lock = threading.RLock()
+        self.closed = threading.Event()
+        self.ends: dict[str, int] = {}  # the last stable offsets
+        self._goals: dict[str, int] | None = {} if stop_at_end else None
+        self._entries: queue.Queue[Messages | Position | Exception | None] = queue.Queue(2)
+
+    def entries(self, stop: threading.Event) -> Iterator[Messages | Position]:
+        while not stop.is_set() and not self.closed.is_set():
+            try:
+                entry = self._entries.get(timeout=_TICK)
+            except queue.Empty:
+                continue
+            if entry is None:
+                return
+            if isinstance(entry, Exception):
+                raise entry
+            yield entry
+
+    def add(self, messages: Messages) -> None:
+        self.position.cursors[messages.partition] = messages.cursor
+        self._put(messages)
+
+    def move(self, cursors: dict[str, Cursor]) -> None:
+        """Set cursors without reading, and announce the whole position."""
+        self.position.cursors.update(cursors)
+        self._put(copy.deepcopy(self.position))
+
+    def begin(self, identity: dict[str, str], cursors: dict[str, Cursor]) -> None:
+        """Turn to another topic."""
+        self.position.identity = identity
+        for by_partition in (self.position.cursors, self.ends, self._goals or {}):
+            by_partition.clear()
+        self.move(cursors)
+
+    def note_end(self, partition: str, end: int) -> None:
+        self.ends[partition] = end
+        if self._goals is not None:
+            self._goals.setdefault(partition, end)
+
+    def finish_if_caught_up(self) -> None:
+        """The goal is each partition's end as first seen, so that a busy producer cannot keep us for ever."""
+        goals, cursors = self._goals, self.position.cursors
+        if goals and all(name in goals and cursor.offset >= goals[name] for name, cursor in cursors.items()):
+            self._put(None)
+
+    def fail(self, error: Exception) -> None:
+        self._put(error)
+
+    def _put(self, entry: Messages | Position | Exception | None) -> None:
+        while not self.closed.is_set():
+            with contextlib.suppress(queue.Full):
+                return self._entries.put(entry, timeout=_TICK)
+        return None
+
+    def close(self) -> None:
+        self.closed.set()
+        with contextlib.suppress(queue.Empty):
+            while True:  # let go of the buffers, and of any thread that waits for room
+                self._entries.get_nowait()

@@ -1,0 +1,39 @@
+"""Offsets that we cannot have, and what became of them."""
+
+from dataclasses import dataclass
+
+from logitd.faults import Halt
+from logitd.sources.protocol import Cursor
+
+
+@dataclass
+class Loss(Exception):
+    partition: int
+    first: int
+    last: int
+    cause: str  # follows "offsets 5 to 9"
+    resume: Cursor  # where reading goes on if the user accepts it
+
+    @property
+    def name(self) -> str:
+        return f"{self.partition}:{self.first}-{self.last}"
+
+    def halt(self) -> Halt:
+        return Halt(
+            "data_loss",
+            f"offsets {self.first} to {self.last} of partition {self.partition} {self.cause}; "
+            f"to go on from offset {self.resume.offset}, restart with --accept-loss {self.name}",
+        )
+
+
+def out_of_range(partition: int, cursor: Cursor, start: int, end: Cursor) -> Loss:
+    """Why `cursor` is no place in a log that begins at `start`, and is the one we read up to `end`."""
+    here = cursor.offset
+    if here < start:
+        cause = "were deleted, by retention or by hand, before they were learned"
+        return Loss(partition, here, start - 1, cause, Cursor(start))
+    if here > end.offset:
+        cause = "were learned, but the broker's log has since been cut back to before them"
+        return Loss(partition, end.offset, here - 1, cause, end)
+    cause = "were learned, but the broker has since replaced some of them"
+    return Loss(partition, min(start, here - 1), here - 1, cause, Cursor(here))

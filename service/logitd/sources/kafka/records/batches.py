@@ -1,0 +1,104 @@
+"""The headers of the record batches in a fetched record set (message format 2)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.sources.kafka.records.checksum import checksum
+
+# Where each field of a header begins. The length counts from the epoch, and the checksum from the attributes.
+_LENGTH, _EPOCH, _MAGIC, _CRC, _ATTRIBUTES, _LAST_DELTA = 8, 12, 16, 17, 21, 23
+_MAX_TIMESTAMP, _PRODUCER, _COUNT, _RECORDS = 35, 43, 57, 61
+_CODEC_BITS, _TRANSACTIONAL_BIT, _CONTROL_BIT = 7, 16, 32
+_SHORTEST = 26  # of a message in an older format
+
+BATCH = np.dtype(
+    [
+        ("first", np.int64),  # offsets; either may have been compacted away
+        ("last", np.int64),
+        ("start", np.int64),  # the bytes of its records
+        ("end", np.int64),
+        ("timestamp", np.int64),
+        ("producer", np.int64),  # -1 outside a transaction
+        ("epoch", np.int32),
+        ("count", np.int32),  # of the records to read: 0 for a marker or an aborted batch
+        ("codec", np.uint8),
+        ("marker", np.bool_),
+        ("sound", np.bool_),
+    ],
+    align=True,
+)
+
+
+def scan(data: Array) -> Array:
+    """Each whole batch, up to and including the first that is not sound. A cut one at the end is left out."""
+    found = [np.empty(0, BATCH)]
+    position = 0
+    while len(found) == 1 or (len(found[-1]) == 4096 and found[-1][-1]["sound"]):
+        table = np.empty(4096, BATCH)
+        count, position = _scan(data, position, table)
+        found.append(table[:count])
+    return found[1] if len(found) == 2 else np.concatenate(found)
+
+
+def drop_aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> None:
+    """Empty a producer's batches from each (first offset, producer) up to its next marker."""
+    coming, aborting = sorted(aborted, reverse=True), set()
+    (suspects,) = np.isin(batches["producer"], [producer for _, producer in aborted]).nonzero()
+    dropped = []
+    for index, (last, producer, marker) in zip(
+        suspects, batches[["last", "producer", "marker"]][suspects].tolist(), strict=True
+    ):
+        while coming and coming[-1][0] <= last:
+            aborting.add(coming.pop()[1])
+        if marker:
+            aborting.discard(producer)
+        elif producer in aborting:
+            dropped.append(index)
+    batches["count"][dropped] = 0
+
+
+@inline
+def _number(data: Array, start: int, size: int) -> int:
+    """Big-endian; unsigned unless it has eight bytes."""
+    value = 0
+    for index in range(size):
+        value = (value << 8) | data[at(start + index)]
+    return value
+
+
+@inline
+def _read_header(data: Array, start: int, end: int, batch: Record) -> None:
+    attributes = _number(data, start + _ATTRIBUTES, 2)
+    batch.last = batch.first + _number(data, start + _LAST_DELTA, 4)
+    batch.start, batch.end = start + _RECORDS, end
+    batch.timestamp = _number(data, start + _MAX_TIMESTAMP, 8)
+    batch.producer = _number(data, start + _PRODUCER, 8) if attributes & _TRANSACTIONAL_BIT else -1
+    batch.codec = attributes & _CODEC_BITS
+    batch.marker = attributes & _CONTROL_BIT != 0
+    batch.count = 0 if batch.marker else _number(data, start + _COUNT, 4)
+    intact = checksum(data, start + _ATTRIBUTES, end) == _number(data, start + _CRC, 4)
+    batch.sound = intact and batch.count >= 0
+
+
+@kernel
+def _scan(data: Array, start: int, batches: Array) -> tuple[int, int]:
+    count = 0
+    while count < len(batches) and start + _SHORTEST <= len(data):
+        end = start + _EPOCH + _number(data, start + _LENGTH, 4)
+        if end > len(data):
+            break
+        batch = batches[at(count)]
+        count += 1
+        batch.first = batch.last = _number(data, start, 8)
+        batch.epoch = _number(data, start + _EPOCH, 4)
+        batch.sound = False
+        if end >= start + _RECORDS and data[at(start + _MAGIC)] == 2:
+            _read_header(data, start, end, batch)
+        if not batch.sound:
+            if end + _LENGTH <= len(data):  # its own last offset may be what was damaged
+                batch.last = max(batch.first, _number(data, end, 8) - 1)
+            break
+        start = end
+    return count, start

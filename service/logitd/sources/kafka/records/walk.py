@@ -1,0 +1,128 @@
+"""The records inside uncompressed batches."""
+
+from typing import NamedTuple
+
+import numpy as np
+from kafka.record.util import decode_varint
+
+from logitd.compiled.jit import Array, at, inline, kernel
+
+_SMALLEST_RECORD = 7
+_BROKEN = -(2**40)  # below any length or delta, and harmless to add to a position
+Header = tuple[str, bytes | None]
+
+
+class Whole(NamedTuple):
+    """One record, as its producer sent it."""
+
+    key: bytes | None
+    value: bytes | None
+    headers: list[Header]
+
+
+class Records(NamedTuple):
+    """Record i runs from `keys[i]` to `tails[i]`, and its value from `starts[i]` to `ends[i]`."""
+
+    data: Array
+    offsets: Array
+    keys: Array
+    starts: Array
+    ends: Array
+    tails: Array
+
+    def whole(self, index: int) -> Whole:
+        record = self.data[self.keys[index] : self.tails[index]].tobytes()
+        key, position = _field(record, 0)
+        value, position = _field(record, position)
+        return Whole(key, value, headers(record[position:]))
+
+
+def headers(encoded: bytes) -> list[Header]:
+    """From the bytes that follow a value, which `walk` has checked."""
+    count, position = decode_varint(encoded, 0)
+    found = []
+    for _ in range(count):
+        name, position = _field(encoded, position)
+        value, position = _field(encoded, position)
+        found.append(((name or b"").decode(errors="replace"), value))
+    return found
+
+
+def _field(record: bytes, position: int) -> tuple[bytes | None, int]:
+    size, start = decode_varint(record, position)
+    return (None, start) if size < 0 else (record[start : start + size], start + size)
+
+
+def walk(data: Array, batches: Array, wanted: int, unframe: bool) -> tuple[Records, int]:
+    """The records from offset `wanted` on, and the number of batches before the first that makes no sense.
+
+    With `unframe`, a value begins after its Schema Registry frame, if it has one.
+    """
+    columns = np.empty((5, min(int(batches["count"].sum()), len(data) // _SMALLEST_RECORD)), np.int64)
+    count, readable = _walk(batches, wanted, unframe, Records(data, *columns))
+    return Records(data, *columns[:, :count]), readable
+
+
+@inline
+def _varint(data: Array, position: int, end: int) -> tuple[int, int]:
+    """A zigzag number, right in its low 32 bits, and the position after it; `_BROKEN` if it overruns."""
+    value = shift = 0
+    while position < end and shift < 70:
+        byte = data[at(position)]
+        position += 1
+        value |= (byte & 127) << shift
+        if byte < 128:
+            return ((value >> 1) & 0xFFFFFFFF) ^ -(value & 1), position
+        shift += 7
+    return _BROKEN, end
+
+
+@inline
+def _span(data: Array, position: int, end: int) -> tuple[int, int]:
+    """The bytes of a field that may be null. If they overrun, they end past `end`, as do all that follow."""
+    size, start = _varint(data, position, end)
+    return start, start + max(size, 0) if size >= -1 else end + 1
+
+
+@inline
+def _headers_fit(data: Array, position: int, end: int) -> bool:
+    count, position = _varint(data, position, end)
+    while count > 0 and position < end:
+        position = _span(data, _span(data, position, end)[1], end)[1]
+        count -= 1
+    return count == 0 and position == end
+
+
+@inline
+def _frame_size(data: Array, start: int, end: int) -> int:
+    """A zero byte and a schema's id, or a one and its GUID. No JSON begins with either."""
+    if end - start > 5 and data[at(start)] == 0:
+        return 5
+    return 17 if end - start > 17 and data[at(start)] == 1 else 0
+
+
+@kernel
+def _walk(batches: Array, wanted: int, unframe: bool, found: Records) -> tuple[int, int]:
+    data, count = found.data, 0
+    for index in range(len(batches)):
+        batch, before = batches[at(index)], count
+        tail, previous = batch.start, -1
+        for _ in range(batch.count):
+            position, tail = _span(data, tail, batch.end)
+            if tail > batch.end:
+                return before, index
+            position = _varint(data, position + 1, tail)[1]  # past the attributes and the timestamp
+            delta, key = _varint(data, position, tail)
+            start, end = _span(data, _span(data, key, tail)[1], tail)
+            if not (previous < delta <= batch.last - batch.first and _headers_fit(data, end, tail)):
+                return before, index
+            previous = delta
+            if batch.first + delta >= wanted:
+                row = at(count)
+                found.offsets[row], found.keys[row], found.tails[row] = batch.first + delta, key, tail
+                found.starts[row] = start + _frame_size(data, start, end) if unframe else start
+                found.ends[row] = end
+                count += 1
+        if batch.count and tail != batch.end:
+            return before, index
+    return count, len(batches)

@@ -1,0 +1,48 @@
+"""Schemas from a Confluent Schema Registry."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+from uuid import UUID
+
+from logitd.faults import Refusal
+from logitd.settings.model import Settings
+from logitd.sources.kafka import web
+from logitd.sources.kafka.trouble import denied
+
+_NO_SUCH_SCHEMA = 40403
+
+
+class Registry:
+    def __init__(self, settings: Settings) -> None:
+        if not settings.schema_registry_url:
+            raise Refusal("--format avro needs --schema-registry-url")
+        settings.secret("schema_registry_auth")
+        self._settings, self._url = settings, settings.schema_registry_url
+
+    def avro_schemas(self, frame: bytes) -> list[Any]:
+        """The schema that a frame names, after those it refers to; none if it is unknown, or not Avro."""
+        name = f"guids/{UUID(bytes=frame[1:])}" if frame[0] else f"ids/{int.from_bytes(frame[1:])}"
+        entry = self._get(f"schemas/{name}")
+        if "schema" not in entry or entry.get("schemaType", "AVRO") != "AVRO":
+            return []
+        return list(self._with_references(entry, set()))
+
+    def _with_references(self, entry: dict[str, Any], seen: set[str]) -> Iterator[Any]:
+        for reference in entry.get("references") or ():
+            path = f"subjects/{quote(reference['subject'], safe='')}/versions/{int(reference['version'])}"
+            if path not in seen:
+                seen.add(path)
+                yield from self._with_references(self._get(path + "?deleted=true"), seen)
+        yield json.loads(entry["schema"])
+
+    def _get(self, path: str) -> dict[str, Any]:
+        service = f"the Schema Registry at {self._url}"
+        status, answer = web.ask(
+            service, f"{self._url}/{path}", self._settings.secret("schema_registry_auth")
+        )
+        if "schema" not in answer and answer.get("error_code") != _NO_SUCH_SCHEMA:
+            setting = "auth" if status in (401, 403) else "url"
+            raise denied(f"{service} gave no schema (status {status}); check --schema-registry-{setting}")
+        return answer

@@ -1,0 +1,90 @@
+"""A Kafka topic as a source. All waiting on the network is done by other threads, so stopping is quick."""
+
+from collections.abc import Callable, Iterator, Sequence
+from threading import Event
+
+from logitd.faults import Refusal
+from logitd.settings.model import Settings
+from logitd.sources.kafka.commits import Committer
+from logitd.sources.kafka.dead_letters import DeadLetters
+from logitd.sources.kafka.fetcher import Fetched
+from logitd.sources.kafka.ledger import Ledger
+from logitd.sources.kafka.records.runs import runs
+from logitd.sources.kafka.registry import Registry
+from logitd.sources.kafka.supervisor import Supervisor
+from logitd.sources.kafka.wire.cluster import required_topic
+from logitd.sources.protocol import Messages, Position, Rejection, Source, Syntax
+
+_SYNTAXES: dict[str | None, Syntax] = {
+    None: "json",
+    "json": "json",
+    "avro": "json",
+    "vw": "vw",
+    "libsvm": "libsvm",
+}
+
+
+class KafkaSource(Source):
+    kind = "kafka"
+
+    def __init__(self, settings: Settings) -> None:
+        required_topic(settings)
+        if settings.format not in _SYNTAXES:
+            raise Refusal(
+                f"a topic cannot hold --format {settings.format}; `logitd produce` sends such files as JSON"
+            )
+        self._settings = settings
+        self._convert = _avro_to_json(settings) if settings.format == "avro" else None
+        self._committer = Committer(settings)
+        self._letters = DeadLetters(settings, topic) if (topic := settings.dead_letter_topic) else None
+        self._supervisor: Supervisor | None = None
+        self._ends: dict[str, int] = {}
+        self._stop = Event()
+
+    def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
+        ledger = Ledger(position, self._settings.stop_at_end)
+        supervisor = Supervisor(self._settings, ledger, self._to_runs)
+        self._supervisor, self._ends, self._stop = supervisor, ledger.ends, stop
+        supervisor.start()
+        try:
+            yield from ledger.entries(stop)
+        finally:
+            supervisor.stop()
+
+    def ready(self) -> bool:
+        return self._supervisor is not None and self._supervisor.ready()
+
+    def end_offsets(self) -> dict[str, int]:
+        return self._ends.copy()
+
+    def set_aside(self, messages: Messages, rejections: Sequence[Rejection]) -> None:
+        if self._letters and rejections:
+            self._letters.add(messages, rejections, self._stop)
+
+    def before_checkpoint(self) -> None:
+        if self._letters:
+            self._letters.flush()
+
+    def after_checkpoint(self, position: Position) -> None:
+        if position.cursors:
+            self._committer.commit(position)
+
+    def close(self) -> None:
+        if self._supervisor:
+            self._supervisor.stop()
+        if self._letters:
+            self._letters.close()
+        self._committer.close(1.5)
+
+    def _to_runs(self, fetched: Fetched) -> Iterator[Messages]:
+        syntax = _SYNTAXES[self._settings.format]
+        found = runs(*fetched, syntax, unframe=syntax == "json" and not self._convert)
+        return map(self._convert, found) if self._convert else found
+
+
+def _avro_to_json(settings: Settings) -> Callable[[Messages], Messages]:
+    try:
+        from logitd.sources.kafka.avro import AvroToJson
+    except ImportError:
+        raise Refusal('--format avro needs fastavro: pip install ".[avro]"') from None
+    return AvroToJson(Registry(settings))

@@ -1,0 +1,154 @@
+"""Watches the topic's metadata, and keeps one fetcher on each of its leaders."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from logitd.settings.kafka import moment
+from logitd.settings.model import Settings
+from logitd.sources.kafka import identity
+from logitd.sources.kafka.fetcher import Fetched, Fetcher
+from logitd.sources.kafka.ledger import Ledger
+from logitd.sources.kafka.losses import Loss
+from logitd.sources.kafka.trouble import Away, Outage, log
+from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, Cluster, Layout, offset_at
+from logitd.sources.kafka.wire.connection import Address, Connection
+from logitd.sources.protocol import Cursor, Messages
+
+_REFRESH = 5.0  # seconds between looks at the metadata
+_DELETED_AFTER = 10.0  # a broker that lags behind the controller may not know of a topic for a moment
+
+
+class Supervisor(threading.Thread):
+    def __init__(
+        self, settings: Settings, ledger: Ledger, to_runs: Callable[[Fetched], Iterator[Messages]]
+    ) -> None:
+        super().__init__(name="kafka metadata", daemon=True)
+        self._settings, self._ledger, self._to_runs = settings, ledger, to_runs
+        self._cluster = Cluster(settings)
+        self._fetchers: dict[Address, Fetcher] = {}
+        self._alarm = threading.Event()
+        self._outage = Outage("waiting")
+        self._missing_since: float | None = None
+
+    def ready(self) -> bool:
+        fetchers = list(self._fetchers.values())
+        return bool(fetchers) and all(
+            fetcher.answered and not fetcher.trouble and all(fetcher.layout.leaders.values())
+            for fetcher in fetchers
+        )
+
+    def stop(self) -> None:
+        self._ledger.close()
+        self._alarm.set()
+        fetchers, deadline = list(self._fetchers.values()), time.monotonic() + 0.3
+        for fetcher in fetchers:
+            fetcher.retire()
+        for fetcher in fetchers:
+            fetcher.join(deadline - time.monotonic())
+
+    def run(self) -> None:
+        try:
+            while not self._ledger.closed.is_set():
+                self._turn()
+        except Exception as error:
+            self._ledger.fail(error)
+        finally:
+            self._retire(list(self._fetchers))
+            self._cluster.close()
+
+    def _turn(self) -> None:
+        self._alarm.clear()
+        try:
+            self._survey()
+            if not self._alarm.wait(1.0) and self.ready():
+                if self._outage.end():
+                    log.info("reading topic %s again", self._settings.topic)
+                self._alarm.wait(_REFRESH - 1.0)
+        except Away as cause:
+            self._ledger.closed.wait(self._outage.note(cause))
+        for fetcher in list(self._fetchers.values()):
+            if isinstance(fetcher.trouble, Away):
+                self._ledger.closed.wait(self._outage.note(fetcher.trouble))
+                break
+
+    def _survey(self) -> None:
+        troubled = {address: each.trouble for address, each in self._fetchers.items() if each.trouble}
+        layout = self._cluster.layout(self._settings.topic or "")
+        self._identify(layout)  # first, since a topic that was made again would pass for a loss
+        self._retire([address for address, each in self._fetchers.items() if each.layout != layout])
+        self._retire(list(troubled))
+        for trouble in troubled.values():
+            if isinstance(trouble, Loss):
+                self._accept(trouble)
+            elif not isinstance(trouble, Away):
+                raise trouble
+        self._staff(layout)
+
+    def _identify(self, layout: Layout) -> None:
+        known = self._ledger.position.identity
+        cause = identity.difference(known, layout.identity) if known else None
+        may_move = bool(known) and self._settings.move_from == identity.handle(known)
+        if cause and not may_move:
+            raise identity.changed(known, cause)
+        if not layout.leaders:
+            self._missing_since = self._missing_since or time.monotonic()
+            if known and not may_move and time.monotonic() - self._missing_since > _DELETED_AFTER:
+                raise identity.changed(known, f"topic {layout.topic} was deleted")
+            raise Away(f"topic {layout.topic} does not exist")
+        self._missing_since = None
+        if cause or not known:
+            self._begin(layout)
+        elif layout.topic_id and not known["topic_id"]:  # the cluster was upgraded
+            known.update(layout.identity)
+            with self._ledger.lock:
+                self._ledger.move({})
+
+    def _begin(self, layout: Layout) -> None:
+        self._retire(list(self._fetchers))
+        starts = {str(partition): Cursor(self._start(layout, partition)) for partition in layout.leaders}
+        log.info("starting topic %s from: %s", layout.topic, self._settings.start_from)
+        with self._ledger.lock:
+            self._ledger.begin(layout.identity, starts)
+
+    def _start(self, layout: Layout, partition: int) -> int:
+        start, connection = self._settings.start_from, self._cluster.at(layout.leader(partition).address)
+        edge = offset_at(connection, layout, partition, EARLIEST if start == "beginning" else LAST_STABLE)
+        if start in ("beginning", "end"):
+            return edge
+        found = offset_at(connection, layout, partition, max(0, round(moment(start).timestamp() * 1000)))
+        return found if found >= 0 else edge
+
+    def _accept(self, loss: Loss) -> None:
+        if loss.name not in self._settings.accept_loss:
+            raise loss.halt()
+        log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
+        with self._ledger.lock:
+            self._ledger.position.losses.append(loss.name)
+            self._ledger.move({str(loss.partition): loss.resume})
+
+    def _staff(self, layout: Layout) -> None:
+        shares: dict[Address, list[int]] = {}
+        for partition, leader in layout.leaders.items():
+            if leader and leader.address not in self._fetchers:
+                shares.setdefault(leader.address, []).append(partition)
+        known = self._ledger.position.cursors
+        if added := {
+            str(partition): Cursor(0) for partition in layout.leaders if str(partition) not in known
+        }:
+            with self._ledger.lock:
+                self._ledger.move(added)  # at 0 rather than the earliest, so that a loss there is seen
+        for address, share in shares.items():
+            connection = Connection(address, self._settings)
+            fetcher = Fetcher(connection, layout, share, self._ledger, self._to_runs, self._alarm)
+            fetcher.start()
+            self._fetchers[address] = fetcher
+        for partition in layout.leaders:
+            layout.leader(partition)  # says so, if there is none
+
+    def _retire(self, addresses: list[Address]) -> None:
+        for address in addresses:
+            if fetcher := self._fetchers.pop(address, None):
+                fetcher.retire()
+                with self._ledger.lock:
+                    pass  # whatever it was adding is now in the position that its successor starts from

@@ -1,0 +1,1 @@
+"""Talking to brokers: connections, logins and metadata. Messages are encoded by kafka-python."""

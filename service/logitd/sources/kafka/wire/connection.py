@@ -1,0 +1,152 @@
+"""One blocking connection to one broker, with one request in flight and a deadline on every wait.
+
+kafka-python's own transport reads 4 KB at a time and copies each reply several times, with the GIL held.
+"""
+
+import contextlib
+import math
+import socket
+import ssl
+import struct
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from kafka.protocol.metadata import ApiVersionsRequest
+from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
+
+from logitd.settings.kafka import SecuritySettings
+from logitd.sources.kafka.trouble import Away, denied
+from logitd.sources.kafka.wire import replies, security
+
+PATIENCE = 10.0  # seconds of silence after which a broker counts as away
+_TLS_ALERT = b"\x15\x03"
+_CHECK_PROTOCOL = "check the port and --security-protocol"
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+
+class Connection:
+    """Opens itself when needed. Raises `Away`, or `Halt` where the broker and we do not accept each other."""
+
+    def __init__(self, address: Address, settings: SecuritySettings) -> None:
+        self.address = address
+        self._settings = settings
+        self._socket: socket.socket | None = None
+        self._newest_versions: dict[int, int] = {}
+        self._renew_at = math.inf
+        self._correlation = 0
+        self._proven = False
+
+    def ask(self, request: Any, newest: int) -> Any:
+        self.send(request, newest)
+        return self.receive()
+
+    def send(self, request: Any, newest: int) -> None:
+        """Send in the newest version, up to `newest`, that the broker knows."""
+        with self._explained():
+            if self._socket is None or time.monotonic() > self._renew_at:
+                self._open()
+            assert self._socket
+            self._request, self._correlation = request, (self._correlation + 1) % 2**31
+            request.API_VERSION = min(newest, self._newest_versions.get(request.API_KEY, 0))
+            request.with_header(self._correlation, "logitd")
+            self._socket.sendall(request.encode(header=True, framed=True))
+
+    def receive(self) -> Any:
+        with self._explained():
+            head = self._read(len(_TLS_ALERT)).tobytes()
+            if head == _TLS_ALERT:
+                raise denied(f"broker {self.address} expects TLS; set --security-protocol to SSL or SASL_SSL")
+            size, correlation = struct.unpack(">Ii", head + self._read(6))
+            if correlation != self._correlation or size < 4:
+                raise ConnectionError(f"it does not answer as a Kafka broker; {_CHECK_PROTOCOL}")
+            reply = replies.decode(self._request, self._read(size - 4))
+        self._proven = not isinstance(self._request, ApiVersionsRequest)
+        return reply
+
+    def interrupt(self) -> None:
+        """End the wait of the thread that uses this connection."""
+        if opened := self._socket:
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(opened, socket.SHUT_RDWR)  # beneath TLS, whose state is that thread's
+
+    def close(self) -> None:
+        opened, self._socket = self._socket, None
+        if opened:
+            opened.close()
+
+    def _read(self, size: int) -> memoryview:
+        assert self._socket
+        whole, filled, read_into = np.empty(size, np.uint8).data, 0, self._socket.recv_into
+        while filled < size:
+            if not (count := read_into(whole[filled:])):
+                raise ConnectionResetError
+            filled += count
+        return whole
+
+    def _open(self) -> None:
+        self.close()
+        self._renew_at, self._proven = math.inf, False
+        self._socket = socket.create_connection(self.address, PATIENCE)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if context := security.tls_context(self._settings):
+            self._socket = context.wrap_socket(self._socket, server_hostname=self.address.host)
+        self._newest_versions = {
+            api.api_key: api.max_version for api in self.ask(ApiVersionsRequest(), 0).api_keys
+        }
+        if self._settings.sasl_mechanism:
+            self._log_in(self._settings.sasl_mechanism)
+
+    def _log_in(self, name: str) -> None:
+        offer = self.ask(SaslHandshakeRequest(mechanism=name), 1)
+        if offer.error_code:
+            offered = ", ".join(offer.mechanisms) or "no SASL on this port"
+            raise denied(f"broker {self.address} does not take --sasl-mechanism {name}; it offers {offered}")
+        mechanism = security.mechanism(self._settings, self.address.host)
+        # The broker's own words are left out: for OAUTHBEARER they may quote the token.
+        failure = denied(
+            f"the {name} login at broker {self.address} failed; check --sasl-username and the password"
+        )
+        while not mechanism.is_done():
+            reply = self.ask(SaslAuthenticateRequest(auth_bytes=mechanism.auth_bytes()), 1)
+            if reply.error_code:
+                raise failure
+            try:
+                mechanism.receive(reply.auth_bytes)
+            except (ValueError, KeyError):
+                raise failure from None
+        if reply.session_lifetime_ms:
+            self._renew_at = time.monotonic() + 0.8 * reply.session_lifetime_ms / 1000
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.close()
+            if isinstance(error, OSError) and not isinstance(error, Away):
+                raise self._explain(error) from None
+            raise
+
+    def _explain(self, error: OSError) -> Exception:
+        broker = f"broker {self.address}"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return denied(
+                f"{broker} is not trusted ({error.verify_message}); check --ssl-ca-file and its name"
+            )
+        if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._proven:
+            return denied(f"{broker} refused our TLS connection ({error.reason}); check --ssl-cert-file")
+        if isinstance(error, TimeoutError):
+            return Away(f"{broker} has not answered for {PATIENCE:.0f} s")
+        if isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLError):
+            hint = "" if self._proven else f" (if this goes on, {_CHECK_PROTOCOL})"
+            return Away(f"{broker} closed the connection{hint}")
+        return Away(f"{broker} cannot be reached: {error.strerror or error}")

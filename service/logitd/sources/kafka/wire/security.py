@@ -1,0 +1,85 @@
+"""Who we trust, and how we prove who we are."""
+
+import importlib.util
+import ssl
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+
+from kafka.net.sasl import get_sasl_mechanism
+from kafka.net.sasl.oauth import AbstractTokenProvider
+
+from logitd.faults import Refusal
+from logitd.settings.kafka import SecuritySettings
+from logitd.sources.kafka import web
+from logitd.sources.kafka.trouble import denied
+
+
+def check_files(settings: SecuritySettings) -> None:
+    """Refuse at the start what would fail at every connection."""
+    tls_context(settings)
+    settings.secret("sasl_password")
+    if settings.sasl_mechanism == "AWS_MSK_IAM" and not importlib.util.find_spec("botocore"):
+        raise Refusal("--sasl-mechanism AWS_MSK_IAM needs botocore: pip install botocore")
+
+
+def tls_context(settings: SecuritySettings) -> ssl.SSLContext | None:
+    """Made anew for each connection, so that renewed certificates are picked up."""
+    if "SSL" not in settings.security_protocol:
+        return None
+    context: ssl.SSLContext = _load(
+        "--ssl-ca-file", lambda: ssl.create_default_context(cafile=settings.ssl_ca_file)
+    )
+    if revoked := settings.ssl_crl_file:
+        _load("--ssl-crl-file", lambda: context.load_verify_locations(revoked))
+        context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+    if certificate := settings.ssl_cert_file:
+        _load(
+            "--ssl-cert-file, with its key and that key's password,",
+            lambda: context.load_cert_chain(
+                certificate, settings.ssl_key_file, settings.secret("ssl_key_password")
+            ),
+        )
+    return context
+
+
+def _load(what: str, load: Callable[[], Any]) -> Any:
+    try:
+        return load()
+    except OSError as error:
+        raise Refusal(f"{what} cannot be loaded as PEM: {error.strerror}") from None
+
+
+def mechanism(settings: SecuritySettings, host: str) -> Any:
+    """kafka-python's side of one SASL exchange."""
+    name, user = settings.sasl_mechanism or "", settings.sasl_username or ""
+    if name.startswith("SCRAM"):
+        user = user.replace("=", "=3D").replace(",", "=2C")  # RFC 5802; the library leaves this out
+    return get_sasl_mechanism(name)(
+        host=host,
+        security_protocol=settings.security_protocol.replace("SASL_PLAINTEXT", ""),  # or each login warns
+        sasl_mechanism=name,
+        sasl_plain_username=user,
+        sasl_plain_password=settings.secret("sasl_password"),
+        sasl_oauth_token_provider=_Tokens(settings),
+    )
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: SecuritySettings) -> None:
+        self._settings = settings
+
+    def token(self) -> str:
+        settings, secret = self._settings, self._settings.secret("sasl_password")
+        if not settings.sasl_token_url:
+            return secret
+        scope = {"scope": settings.sasl_token_scope} if settings.sasl_token_scope else {}
+        form = urlencode({"grant_type": "client_credentials", **scope}).encode()
+        client = f"{quote_plus(settings.sasl_username or '')}:{quote_plus(secret)}"
+        status, answer = web.ask("the token service", settings.sasl_token_url, client, form)
+        if "access_token" not in answer:
+            raise denied(
+                f"the token service gave no token (status {status}); "
+                "check --sasl-token-url, --sasl-token-scope, --sasl-username and the password"
+            )
+        return str(answer["access_token"])
