@@ -1,0 +1,6 @@
+apiVersion: v2
+name: logitd
+description: Online logistic regression from a Kafka topic, every example learned exactly once
+type: application
+version: 0.1.0
+appVersion: 0.1.0

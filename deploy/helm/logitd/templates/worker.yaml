@@ -1,0 +1,76 @@
+{{- $name := include "logitd.name" . }}
+{{- $elsewhere := dict "host" "the chart" "state_dir" "the chart" "port" "port" "token" "tokenSecret" "sasl_password" "kafka.credentialsSecret" "ssl_key_password" "settingsSecret" "schema_registry_auth" "settingsSecret" "topic" "kafka.topic" "bootstrap_servers" "kafka.bootstrapServers" }}
+{{- include "logitd.service" (list . $name "worker") }}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "logitd.labels" . | nindent 4 }}
+spec:
+  replicas: 1 # one model has one learner, which reads every partition
+  serviceName: {{ $name }}
+  podManagementPolicy: Parallel # so that a pod that never gets ready does not block the upgrade that fixes it
+  selector:
+    matchLabels:
+      {{- include "logitd.labels" . | nindent 6 }}
+      app.kubernetes.io/component: worker
+  template:
+    metadata:
+      labels:
+        {{- include "logitd.labels" . | nindent 8 }}
+        app.kubernetes.io/component: worker
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      {{- include "logitd.pod" . | nindent 6 }}
+      {{- with .Values.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      containers:
+        - name: worker
+          {{- include "logitd.container" . | nindent 10 }}
+          args: [run, --host, 0.0.0.0, --port, {{ quote .Values.port }}, --state-dir, /var/lib/logitd/state]
+          {{- with .Values.settingsSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
+          env:
+            {{- include "logitd.setting" (list "bootstrap_servers" (.Values.kafka.bootstrapServers | default "" | required "set kafka.bootstrapServers")) | nindent 12 }}
+            {{- include "logitd.setting" (list "topic" (required "set kafka.topic" .Values.kafka.topic)) | nindent 12 }}
+            {{- with .Values.kafka.credentialsSecret }}
+            {{- include "logitd.secretSetting" (list "sasl_username" . "username") | nindent 12 }}
+            {{- include "logitd.secretSetting" (list "sasl_password" . "password") | nindent 12 }}
+            {{- end }}
+            {{- with .Values.tokenSecret }}
+            {{- include "logitd.secretSetting" (list "token" . "token") | nindent 12 }}
+            {{- end }}
+            {{- range $setting, $value := .Values.settings }}
+            {{- $key := regexReplaceAll "([a-z])([A-Z])" $setting "${1}_${2}" | lower | replace "-" "_" }}
+            {{- with get $elsewhere $key }}
+            {{- fail (printf "settings.%s is set by %s" $setting .) }}
+            {{- end }}
+            {{- if not (kindIs "invalid" $value) }}
+            {{- include "logitd.setting" (list $key $value) | nindent 12 }}
+            {{- end }}
+            {{- end }}
+          resources: {{ toJson .Values.resources }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/logitd}
+            {{- if .Values.kafka.tlsSecret }}
+            - {name: tls, mountPath: /etc/logitd/tls, readOnly: true}
+            {{- end }}
+      {{- with .Values.kafka.tlsSecret }}
+      volumes:
+        - name: tls
+          secret: {secretName: {{ quote . }}, defaultMode: 288} # 0440
+      {{- end }}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.storage.className }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote .Values.storage.size }}}

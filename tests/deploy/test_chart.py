@@ -1,0 +1,158 @@
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from tests.deploy.files import CHART, DASHBOARD, ROOT, RULES, output, settings_of
+from tests.support.programs import require
+
+LEAST = {"kafka": {"bootstrapServers": "a:9092", "topic": "clicks"}}
+EVERYTHING = {
+    "kafka": {
+        "bootstrapServers": ["a:9092", "b:9092"],
+        "topic": "clicks",
+        "credentialsSecret": "login",
+        "tlsSecret": "tls",
+    },
+    "settings": {
+        "optimizer": "auto",
+        "max-features": 8_000_000,
+        "l2": 1e-7,
+        "labelGuard": True,
+        "ignore_fields": ["id", "$(HOME)", 'a: "b"'],
+        "security-protocol": "SASL_SSL",
+        "sasl-mechanism": "SCRAM-SHA-512",
+    },
+    "settingsSecret": "more",
+    "serviceAccountName": "learner",
+    "tokenSecret": "bearer",
+    "port": 8000,
+    "replicas": {"count": 2},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "prometheusRule": {"enabled": True},
+    "dashboard": {"enabled": True},
+}
+
+
+def render(values):
+    command = [require("helm"), "template", "ads", CHART, "--namespace", "ml", "--values", "-"]
+    documents = filter(None, yaml.safe_load_all(output(*command, input=json.dumps(values))))
+    return {(each["kind"], each["metadata"]["name"].removeprefix("ads-logitd")): each for each in documents}
+
+
+@pytest.fixture(scope="module")
+def objects():
+    return render(EVERYTHING)
+
+
+def pod(workload):
+    return workload["spec"]["template"]["spec"]
+
+
+def settings(workload):
+    """As Kubernetes would pass them, with SECRET/KEY for a secret's value."""
+
+    def value(variable):
+        if "value" in variable:
+            return re.sub(r"\$\$|\$\(\w+\)", lambda found: "$" if found[0] == "$$" else "", variable["value"])
+        return "{name}/{key}".format(**variable["valueFrom"]["secretKeyRef"])
+
+    (container,) = pod(workload)["containers"]
+    return settings_of(
+        container["args"], {variable["name"]: value(variable) for variable in container["env"]}
+    )
+
+
+@pytest.mark.parametrize("values", [LEAST, EVERYTHING])
+def test_it_lints(values):
+    assert "0 chart(s) failed" in output(
+        require("helm"), "lint", "--strict", CHART, "--values", "-", input=json.dumps(values)
+    )
+
+
+def test_the_least_is_one_worker_with_its_state_on_its_volume():
+    objects = render(LEAST)
+    assert set(objects) == {("Service", ""), ("StatefulSet", "")}
+    worker = objects["StatefulSet", ""]
+    (mount,) = pod(worker)["containers"][0]["volumeMounts"]
+    assert worker["spec"]["replicas"] == 1
+    assert mount["name"] == worker["spec"]["volumeClaimTemplates"][0]["metadata"]["name"]
+    assert settings(worker).state_dir.is_relative_to(mount["mountPath"])
+
+
+def test_values_reach_the_real_settings_model(objects):
+    worker = settings(objects["StatefulSet", ""])
+    assert (worker.bootstrap_servers, worker.topic) == (("a:9092", "b:9092"), "clicks")
+    assert (worker.optimizer, worker.max_features, worker.l2, worker.label_guard) == ("auto", 8e6, 1e-7, True)
+    assert worker.ignore_fields == ("id", "$(HOME)", 'a: "b"')
+    assert (worker.sasl_username, worker.sasl_password.get_secret_value()) == (
+        "login/username",
+        "login/password",
+    )
+    assert (worker.host, worker.port) == ("0.0.0.0", 8000)
+
+
+def test_the_manual_s_example_works():
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.DOTALL)
+    worker = render(yaml.safe_load(example))["StatefulSet", ""]
+    mounts = {mount["name"]: mount["mountPath"] for mount in pod(worker)["containers"][0]["volumeMounts"]}
+    assert str(settings(worker).ssl_ca_file.parent) == mounts[pod(worker)["volumes"][0]["name"]]
+
+
+def test_replicas_follow_the_worker_with_its_token(objects):
+    worker, replica = settings(objects["StatefulSet", ""]), settings(objects["Deployment", "-replicas"])
+    assert replica.follow == "http://ads-logitd:8000"
+    assert replica.token.get_secret_value() == worker.token.get_secret_value() == "bearer/token"
+    assert not replica.allow_anonymous
+
+
+def test_each_service_selects_its_own_pods_only(objects):
+    def selected(suffix):
+        selector = objects["Service", suffix]["spec"]["selector"].items()
+        pods = {
+            key: objects[key]["spec"]["template"]
+            for key in [("StatefulSet", ""), ("Deployment", "-replicas")]
+        }
+        return [
+            kind for (kind, _), template in pods.items() if selector <= template["metadata"]["labels"].items()
+        ]
+
+    assert (selected(""), selected("-replicas")) == (["StatefulSet"], ["Deployment"])
+
+
+@pytest.mark.parametrize("workload", [("StatefulSet", ""), ("Deployment", "-replicas")])
+def test_pods_are_locked_down(objects, workload):
+    spec = pod(objects[workload])
+    assert spec["enableServiceLinks"] is spec["automountServiceAccountToken"] is False
+    assert spec["securityContext"]["runAsNonRoot"]
+    assert spec["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_monitoring_is_the_shared_files_scoped_to_the_release(objects):
+    monitor = objects["ServiceMonitor", ""]
+    job = monitor["spec"]["endpoints"][0]["relabelings"][0]["replacement"]
+    rules = [rule for group in objects["PrometheusRule", ""]["spec"]["groups"] for rule in group["rules"]]
+    selectors = [found for rule in rules for found in re.findall(r"\b(?:logitd_\w+|up)\b(\S*)", rule["expr"])]
+    assert [rule["alert"] for rule in rules] == list(RULES)
+    assert {re.split("[,}]", selector)[0] for selector in selectors} == {f'{{job="{job}"'}
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"] == objects["Service", ""]["metadata"]["labels"]
+    assert objects["ConfigMap", ""]["data"]["logitd.json"].strip() == DASHBOARD.read_text().strip()
+
+
+@pytest.mark.parametrize(
+    ("values", "advice"),
+    [
+        ({}, "set kafka.bootstrapServers"),
+        (LEAST | {"replicas": {"count": 1}}, "set tokenSecret"),
+        (LEAST | {"settings": {"sasl-password": "x"}}, "kafka.credentialsSecret"),
+        (LEAST | {"prometheusRule": {"enabled": True}}, "needs serviceMonitor"),
+    ],
+)
+def test_values_that_cannot_work_are_refused(values, advice):
+    command = [require("helm"), "template", CHART, "--values", "-"]
+    result = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    assert result.returncode != 0
+    assert advice in result.stderr
