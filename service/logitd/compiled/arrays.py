@@ -14,8 +14,9 @@ def zeros(length: int, dtype: Any) -> Array:
     """Starts on a cache line, so that no record of 16, 32 or 64 bytes lies across two."""
     size = length * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype)
+    start = int(-memory.ctypes.data % _CACHE_LINE)
+    aligned: Array = memory[start : start + size].view(dtype)
+    return aligned
 
 
 def with_room(array: Array, length: int) -> Array:

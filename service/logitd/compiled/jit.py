@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import logging
 import os
 import re
 import tempfile
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -23,6 +25,7 @@ at: Callable[[Any], int] = cast(Any, np.uint64)
 
 # Without the runtime, passing an array costs no atomic reference count, and no kernel may allocate.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+INLINED: Any = {"forceinline": True, **OPTIONS}
 _SOURCE_ROOT = Path(__file__).parents[2]
 
 
@@ -31,19 +34,36 @@ def kernel(function: Function) -> Function:
     config: Any = numba.config
     callers_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder(function.__module__))
     try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
     finally:
         config.CACHE_DIR = callers_folder
 
 
 def inline(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    return register_jitable(**INLINED)(function)
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call, off their hot path."""
-    return cast(Function, register_jitable(**OPTIONS)(function))
+    return register_jitable(**OPTIONS)(function)
+
+
+class _FirstCompile(event.Listener):
+    """Tells a person why nothing seems to happen."""
+
+    noticed = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.noticed:
+            self.noticed = True
+            logging.getLogger(__name__).info("Compiling for this machine, once; it takes up to half a minute")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompile())
 
 
 @functools.cache

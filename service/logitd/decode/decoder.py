@@ -10,14 +10,14 @@ from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.compiled.primitives import copy_bytes
 from logitd.decode import examples as sizes
 from logitd.decode.crosses import add_crosses
-from logitd.decode.examples import Examples
+from logitd.decode.examples import Examples, new_examples
 from logitd.decode.fields import plant_tree
 from logitd.decode.json_scan import scan_json
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, compile_patterns
 from logitd.decode.vw_scan import scan_libsvm, scan_vw
 from logitd.settings.fields import FieldSettings
-from logitd.sources.protocol import Messages
+from logitd.sources.protocol import Cursor, Messages, Syntax
 
 
 class Decoder:
@@ -40,6 +40,13 @@ class Decoder:
         data.flags.writeable = False  # one type of array, so that one compiled kernel serves all sources
         run = (data, messages.starts, messages.ends, outcomes)
         return _KERNELS[messages.syntax](out, self._patterns, self._labelled, run, first)
+
+    def warm_up(self, format: str | None) -> None:
+        """Compile or load the scanner now."""
+        nothing = np.zeros(0, np.int64)
+        syntax: Syntax = "vw" if format == "vw" else "libsvm" if format == "libsvm" else "json"
+        messages = Messages("", np.zeros(0, np.uint8), nothing, nothing, nothing, Cursor(0), syntax)
+        self.decode(messages, self.verdicts(messages), 0, new_examples())
 
 
 Run = tuple[Array, Array, Array, Array]

@@ -196,7 +196,7 @@ def _read_key(
 def _list_field(out: Examples, patterns: Patterns, parent: int, position: int, byte: int) -> int:
     """Tags belong to the list's own field, and all else to one named by its position."""
     record = out.fields[at(parent)]
-    is_word = byte == QUOTE or byte == LOWER_T or byte == LOWER_F  # noqa: SIM109
+    is_word = (byte == QUOTE) | (byte == LOWER_T) | (byte == LOWER_F)
     is_tag = is_word or ((record.categorical or record.text) and byte | 32 != OPEN_OBJECT)
     if not is_tag:
         return numbered_child(out, patterns, parent, position)

@@ -19,6 +19,10 @@ class Outcome(IntEnum):
     TOO_DEEP = 10
     TOO_MANY_FEATURES = 11
 
+    @property
+    def reason(self) -> str:
+        return self.name.lower()
+
 
 HINTS = {
     "malformed": "it is not valid in the format being read; check --format and the producer",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from logitd.compiled.jit import OPTIONS, Array, at, inline
+from logitd.compiled.jit import INLINED, Array, at, inline
 
 REPLACEMENT = 0xFFFD
 _TABULATED = 0x20000  # beyond here are only more ideographs, which have no case
@@ -26,7 +26,7 @@ def fold(code: int) -> int:
     raise NotImplementedError
 
 
-@overload(fold, strict=False, jit_options={"forceinline": True, **OPTIONS})
+@overload(fold, strict=False, jit_options=INLINED)
 def _fold(code: Any) -> Any:
     # Built here, the table costs time only when a kernel is compiled, and not at every start.
     table = np.array([_folded(chr(point)) for point in range(_TABULATED)], np.int32)

@@ -101,7 +101,7 @@ def _copy_name(names: Array, end: int, source: Examples, entry: Record) -> int:
         names[at(end)] = BEFORE_VALUE
         copy_bytes(names, end + 1, source.text, entry.start, entry.stop - entry.start)
         end += 1 + entry.stop - entry.start
-    return end
+    return int(end)
 
 
 @kernel

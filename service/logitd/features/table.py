@@ -168,5 +168,5 @@ def _empty_state() -> State:
     census = np.zeros(1, CENSUS)
     census["columns"] = census["numerics"] = 1
     kinds = {"columns": COLUMN, "seen": np.uint32, "numerics": NUMERIC, "scalings": SCALING}
-    firsts = {name: np.zeros(1, kind) for name, kind in kinds.items()}  # type: ignore[call-overload]
+    firsts = {name: np.zeros(1, kind) for name, kind in kinds.items()}
     return {"census": census, "names": np.zeros(0, np.uint8), **firsts}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload
 
-from logitd.compiled.jit import OPTIONS, Record
+from logitd.compiled.jit import INLINED, Record
 
 Move = tuple[float, float]
 
@@ -99,6 +99,6 @@ def move(rule: Rule, state: Record, gradient: float, ceiling: float) -> Move:
     raise NotImplementedError
 
 
-@overload(move, strict=False, jit_options={"forceinline": True, **OPTIONS})
+@overload(move, strict=False, jit_options=INLINED)
 def _pick(rule: Any, state: Any, gradient: Any, ceiling: Any) -> Any:
     return next(family.move for family in FAMILIES.values() if family.rule is rule.instance_class)

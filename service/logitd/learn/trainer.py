@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.compiled.arrays import State, copied, prefixed, under, with_room
 from logitd.compiled.jit import Array
-from logitd.decode.examples import FULL_EXAMPLES, Examples
+from logitd.decode.examples import FULL_EXAMPLES, Examples, new_examples
 from logitd.faults import Halt
 from logitd.features.rows import Rows, new_rows
 from logitd.features.table import Table
@@ -21,6 +21,14 @@ from logitd.settings.learning import LearningSettings
 
 Which = Literal["latest", "best"]
 LARGEST_WEIGHT, LARGEST_SUM = 1e140, 1e300  # past these, the next square or sum may not be finite
+
+
+class Diverged(Halt):
+    def __init__(self) -> None:
+        advice = (
+            "the weights diverged: lower --learning-rate, or start anew without --textbook to scale features"
+        )
+        super().__init__("diverged", advice)
 
 
 class Trainer:
@@ -61,7 +69,7 @@ class Trainer:
             tally_scores(self._totals, self._recent, self.rows, self._update(count), first_sight)
             self.windows.measure(self.rows, count, seen)
             if not self._totals["loss"][0] < LARGEST_SUM:
-                raise _diverged()
+                raise Diverged
             if seen + count == self.windows.stop:
                 self.next_window()
             first += count
@@ -89,7 +97,7 @@ class Trainer:
     def checked_model(self) -> Model:
         model = self.model()
         if not -LARGEST_WEIGHT < model.weights.min() <= model.weights.max() < LARGEST_WEIGHT:
-            raise _diverged()
+            raise Diverged
         return model
 
     def score(self, examples: Examples, model: Model | None = None) -> Array:
@@ -145,6 +153,11 @@ def fingerprint(state: State) -> str:
     return digest.hexdigest()[:32]
 
 
-def _diverged() -> Halt:
-    advice = "the weights have diverged: lower --learning-rate, or leave --textbook off so that features are scaled"
-    return Halt("diverged", advice)
+def warm_up(settings: LearningSettings) -> None:
+    """Compile or load every kernel of learning and scoring now, so that none stalls the first batch."""
+    trainer, examples = Trainer(settings), new_examples()
+    examples.heads["weight"][1] = 1.0
+    trainer.learn(examples, 1)
+    trainer.next_window()
+    trainer.score(examples)
+    trainer.state()

@@ -21,6 +21,7 @@ SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
 MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
 SAMPLE_SHARE = 1 / 8
+ENDLESS = 2**62
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly, and fall in step with no period
 
 WINDOW = np.dtype(
@@ -47,7 +48,7 @@ class Windows:
         self._window, self._gradient = self._windows[0], with_room(state["gradient"], 0)
         self.frozen, self.best = Model(**under("frozen", state)), Model(**under("best", state))
         if (self._window["l1"], self._window["l2"]) != penalty:
-            self._restart_record()
+            self.restart_record()
 
     @property
     def stop(self) -> int:
@@ -100,9 +101,14 @@ class Windows:
             self._penalty, model.weights, self.frozen.weights
         )
         window["step_norm"], self.frozen = step_norm if seen else math.nan, model
-        affordable = min(len(model.weights) // COLUMNS_PER_EXAMPLE, seen // 4)
+        self.schedule(seen, whole_set)
+
+    def schedule(self, seen: int, whole_set: bool) -> None:
+        """Set where the open window ends, and how much of it is measured."""
+        window = self._window
+        affordable = min(len(self.frozen.weights) // COLUMNS_PER_EXAMPLE, seen // 4)
         length = max(SHORTEST, min(seen // 10, LONGEST), affordable)
-        window["stop"] = 2**62 if whole_set else seen + length
+        window["stop"] = ENDLESS if whole_set else seen + length
         in_full = whole_set or seen < MEASURED_IN_FULL
         window["sample_share"] = 1.0 if in_full else min(SAMPLE_SHARE, RECENT / length)
 
@@ -115,8 +121,8 @@ class Windows:
     def _recent_objective(self) -> float:
         return float(np.average(self.measured["cost"], weights=self.measured["weight"]))
 
-    def _restart_record(self) -> None:
-        """Objectives under different penalties cannot be compared."""
+    def restart_record(self) -> None:
+        """For when later objectives cannot be compared with earlier ones, as under another penalty."""
         window = self._window
         window["l1"], window["l2"] = self._penalty
         window["objective"] = window["best_objective"] = math.nan

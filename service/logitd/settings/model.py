@@ -21,12 +21,15 @@ from logitd.settings.use import UseSettings
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class ModelSettings(FieldSettings, LearningSettings):
+    """The settings that shape a model, and that its checkpoints keep."""
+
+
 class Settings(
     StateSettings,
     KafkaSettings,
     InputSettings,
-    FieldSettings,
-    LearningSettings,
+    ModelSettings,
     PassSettings,
     HttpSettings,
     RecoverySettings,

@@ -1,0 +1,3 @@
+from logitd.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The model and its place in the stream, kept together on disk."""

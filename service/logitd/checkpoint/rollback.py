@@ -1,0 +1,49 @@
+"""Going back to a kept checkpoint. It is saved again as the newest, so that nothing is deleted."""
+
+import logging
+
+from logitd.checkpoint.contents import Checkpoint, Ledger
+from logitd.checkpoint.retention import Stored
+from logitd.checkpoint.store import Store, number_in
+from logitd.faults import Refusal
+
+log = logging.getLogger(__name__)
+
+
+def starting_point(store: Store, roll_back_to: str | None) -> tuple[Stored, Checkpoint] | None:
+    """The checkpoint to go on from. A rollback that it already records is not made again."""
+    latest = store.latest()
+    ledger = latest[1].header.ledger if latest else Ledger()
+    if roll_back_to is None or any(to == number_in(roll_back_to) for to, _ in ledger.rollbacks):
+        return latest
+    try:
+        target = store.find(roll_back_to)
+    except Refusal as refusal:
+        raise Refusal(f"--roll-back-to: {refusal}") from None
+    return _revive(store, target, store.load(target), ledger)
+
+
+def back_before(store: Store, examples: int, ledger: Ledger) -> tuple[Stored, Checkpoint] | None:
+    """Revive the last checkpoint of this model's own past that had learned no more than so many examples."""
+
+    def fits(stored: Stored) -> bool:
+        given_up = any(to < stored.number <= upto for to, upto in ledger.rollbacks)
+        header = None if given_up else store.header(stored)
+        return header is not None and header.summary["examples"] <= examples
+
+    found = store.latest(fits)
+    return found and _revive(store, *found, ledger)
+
+
+def _revive(
+    store: Store, target: Stored, checkpoint: Checkpoint, present: Ledger
+) -> tuple[Stored, Checkpoint]:
+    checkpoint.header.ledger.rollbacks = [*present.rollbacks, (target.number, store.stored()[-1].number)]
+    try:
+        stored = store.save(checkpoint)
+    except OSError as error:
+        raise Refusal(f"cannot roll back, since {store.folder} cannot be written: {error.strerror}") from None
+    log.warning(
+        "Rolled back to checkpoint %d, of %d examples", target.number, checkpoint.header.summary["examples"]
+    )
+    return stored, checkpoint

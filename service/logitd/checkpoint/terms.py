@@ -1,0 +1,39 @@
+"""The settings that a checkpoint keeps, and which of them may change when it is taken up again."""
+
+from typing import Any
+
+from logitd.checkpoint.contents import Checkpoint
+from logitd.faults import Refusal
+from logitd.settings.model import ModelSettings, flag
+
+FIXED = ("optimizer", "textbook", "text_fields", "categorical_fields")  # these give the state its meaning
+
+
+def terms_of(settings: ModelSettings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=set(ModelSettings.model_fields))
+
+
+def check_fits(checkpoint: Checkpoint, settings: ModelSettings) -> None:
+    former, present = checkpoint.header.settings, terms_of(settings)
+    for name in FIXED:
+        if _shown(former[name]) != _shown(present[name]):
+            raise _refusal(name, former[name])
+    for name, opposite in (("positive_label", "negative_label"), ("negative_label", "positive_label")):
+        if set(former[name]) & set(present[opposite]):
+            raise _refusal(name, former[name])
+
+
+def _refusal(name: str, former: Any) -> Refusal:
+    used = (
+        f"with {flag(name)} {_shown(former) if former is not True else ''}"
+        if former
+        else f"without {flag(name)}"
+    )
+    return Refusal(
+        f"{flag(name)} cannot change, since the state's meaning depends on it: "
+        f"this model was learned {used.strip()}; go on that way, or give an empty --state-dir"
+    )
+
+
+def _shown(value: Any) -> str:
+    return ",".join(sorted(value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,131 @@
+"""The command line: parses flags into settings, and hands them to a command."""
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+
+from logitd import process
+from logitd.faults import Halt, Refusal
+from logitd.settings.fields import FieldSettings
+from logitd.settings.group import Group
+from logitd.settings.http import HttpSettings
+from logitd.settings.input import DemoSettings, InputSettings
+from logitd.settings.kafka import KafkaSettings, SecuritySettings
+from logitd.settings.learning import LearningSettings, PassSettings
+from logitd.settings.model import Settings, flag, load
+from logitd.settings.state import RecoverySettings, StateSettings
+from logitd.settings.use import UseSettings
+
+
+class Command(NamedTuple):
+    summary: str
+    groups: tuple[type[Group], ...]  # the settings that its help shows
+    files: str | None = None  # argparse's count of FILE arguments
+    has_json: bool = True
+
+
+_MODEL = (FieldSettings, LearningSettings)
+_WORKER = (*_MODEL, HttpSettings, RecoverySettings)
+_STATE, _INPUT, _USE = StateSettings, InputSettings, UseSettings
+_KAFKA, _SECURITY, _DEMO = KafkaSettings, SecuritySettings, DemoSettings
+COMMANDS = {
+    "run": Command("Learn from a Kafka topic until stopped.", (_STATE, _KAFKA, _INPUT, *_WORKER, _SECURITY)),
+    "train": Command("Learn from files; - is standard input.", (_STATE, _INPUT, *_WORKER, PassSettings), "+"),
+    "demo": Command("Learn from a built-in, synthetic click stream.", (_DEMO, _STATE, *_WORKER)),
+    "produce": Command(
+        "Feed a topic from files, or the built-in stream.", (_KAFKA, _INPUT, _DEMO, _SECURITY), "*", False
+    ),
+    "check": Command("Look at a sample of a file or topic.", (_KAFKA, _INPUT, FieldSettings, _SECURITY), "*"),
+    "inspect": Command("Show what was learned.", (_STATE, _USE)),
+    "predict": Command("Print a probability for each example of a file.", (_STATE, _INPUT, _USE), "+", False),
+    "export": Command("Write the model as JSON, or its weights as CSV.", (_STATE, _INPUT, _USE), None, False),
+    "serve": Command(
+        "Answer POST /predict from a worker's newest model.", (_STATE, _USE, HttpSettings), None, False
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refusal(f"{message}; see `{self.prog} --help`")
+
+
+def main() -> NoReturn:
+    try:
+        code = _run(sys.argv[1:])
+    except (Refusal, Halt) as fault:
+        print(f"logitd: {fault}", file=sys.stderr)
+        code = 2
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        code = 141
+    process.leave(code)
+
+
+def _run(arguments: list[str]) -> int:
+    flags = vars(_parser(arguments[0] if arguments else None).parse_args(arguments))
+    name, files, config = flags.pop("command"), flags.pop("files", []), flags.pop("config", None)
+    output = {"as_json": flags.pop("json")} if COMMANDS[name].has_json else {}
+    config = config or os.environ.get("LOGITD_CONFIG")
+    settings = load(flags, Path(config) if config else None)
+    process.prepare(stoppable=name in ("run", "train", "demo", "serve"))
+    code: int = importlib.import_module(f"logitd.commands.{name}").main(settings, files, **output)
+    return code
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = _Parser("logitd", description="Online logistic regression from a Kafka topic.")
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="Show the version."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        own = commands.add_parser(
+            name,
+            help=command.summary,
+            description=command.summary,
+            usage=f"logitd {name} {({'+': 'FILE... ', '*': '[FILE...] '}).get(command.files or '', '')}[settings]",
+            epilog="Each setting is also a variable (--state-dir is LOGITD_STATE_DIR) and a key of --config.",
+            allow_abbrev=False,
+        )
+        if name == chosen:
+            _add_arguments(own, command)
+    return parser
+
+
+def _add_arguments(parser: argparse.ArgumentParser, command: Command) -> None:
+    if command.files:
+        parser.add_argument("files", nargs=command.files, metavar="FILE")
+    if command.has_json:
+        parser.add_argument("--json", action="store_true", help="End by printing one JSON object.")
+    parser.add_argument("--config", metavar="FILE", help="A TOML file of settings.")
+    sections = {group: parser.add_argument_group(group.title) for group in command.groups}
+    for name, field in Settings.model_fields.items():
+        section = next((section for group, section in sections.items() if name in group.model_fields), None)
+        default = f" Default: {field.default}." if field.default not in (None, (), False, "") else ""
+        # Every command takes every setting, so that one set of flags or variables serves them all.
+        described = f"{field.description}{default}".replace("%", "%%") if section else argparse.SUPPRESS
+        (section or parser).add_argument(
+            flag(name), default=argparse.SUPPRESS, help=described, **_shape(name, field.annotation)
+        )
+
+
+def _shape(name: str, annotation: Any) -> dict[str, Any]:
+    if annotation is bool:
+        return {"action": "store_const", "const": True}
+    if get_origin(annotation) is tuple:
+        return {"action": "append", "metavar": "A,B"}
+    literals = [kind for kind in (annotation, *get_args(annotation)) if get_origin(kind) is Literal]
+    return {"metavar": "|".join(get_args(literals[0])) if literals else name.rpartition("_")[2].upper()}
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"logitd {version('logitd')}")
+        parser.exit()
