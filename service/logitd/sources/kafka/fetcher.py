@@ -43,8 +43,9 @@ class Fetcher(threading.Thread):
     ) -> None:
         super().__init__(name=f"fetch {connection.address}", daemon=True)
         self.layout = layout
-        self.trouble: Exception | None = None
+        self.troubles: list[Exception] = []
         self.answered = False
+        self.checked = threading.Event()  # `troubles` has all that the last reply held
         self._connection, self._ledger, self._to_runs, self._alarm = connection, ledger, to_runs, alarm
         self._cursors = {partition: ledger.position.cursors[str(partition)] for partition in partitions}
         brokers = len({leader.address for leader in layout.leaders.values() if leader})
@@ -64,13 +65,16 @@ class Fetcher(threading.Thread):
         except Exception as error:
             self._report(error)
         finally:
+            self.checked.set()
             self._connection.close()
 
     def _turn(self) -> None:
         reply = self._connection.receive()
         check(reply.error_code, f"read topic {self.layout.topic}")
         parts = [part for topic in reply.responses for part in topic.partitions]
+        self.checked.clear()
         fetched = [found for part in parts if (found := self._take(part))]
+        self.checked.set()
         if not reply.throttle_time_ms:
             self._request(_LONG_POLL_MS)  # the broker works on the next while we work on this one
         pause_until = time.monotonic() + reply.throttle_time_ms / 1000
@@ -150,6 +154,5 @@ class Fetcher(threading.Thread):
 
     def _report(self, trouble: Exception) -> None:
         if not self._retired.is_set():
-            if self.trouble is None or isinstance(self.trouble, Away):
-                self.trouble = trouble
+            self.troubles.append(trouble)
             self._alarm.set()

@@ -18,12 +18,16 @@ class Loss(Exception):
     def name(self) -> str:
         return f"{self.partition}:{self.first}-{self.last}"
 
-    def halt(self) -> Halt:
-        return Halt(
-            "data_loss",
-            f"offsets {self.first} to {self.last} of partition {self.partition} {self.cause}; "
-            f"to go on from offset {self.resume.offset}, restart with --accept-loss {self.name}",
-        )
+
+def halt(losses: list[Loss]) -> Halt:
+    """One halt for them all, so that one restart is enough."""
+    first, *others = losses = sorted(losses, key=lambda loss: loss.partition)
+    return Halt(
+        "data_loss",
+        f"offsets {first.first} to {first.last} of partition {first.partition} {first.cause}"
+        + (f", and {len(others)} more partitions have losses too" if others else "")
+        + f"; to go on regardless, restart with --accept-loss {','.join(loss.name for loss in losses)}",
+    )
 
 
 def out_of_range(partition: int, cursor: Cursor, start: int, end: Cursor) -> Loss:

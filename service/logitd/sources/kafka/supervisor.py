@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from logitd.settings.kafka import moment
 from logitd.settings.model import Settings
-from logitd.sources.kafka import identity
+from logitd.sources.kafka import identity, losses
 from logitd.sources.kafka.fetcher import Fetched, Fetcher
 from logitd.sources.kafka.ledger import Ledger
 from logitd.sources.kafka.losses import Loss
@@ -34,7 +34,7 @@ class Supervisor(threading.Thread):
     def ready(self) -> bool:
         fetchers = list(self._fetchers.values())
         return bool(fetchers) and all(
-            fetcher.answered and not fetcher.trouble and all(fetcher.layout.leaders.values())
+            fetcher.answered and not fetcher.troubles and all(fetcher.layout.leaders.values())
             for fetcher in fetchers
         )
 
@@ -67,25 +67,28 @@ class Supervisor(threading.Thread):
                 self._alarm.wait(_REFRESH - 1.0)
         except Away as cause:
             self._ledger.closed.wait(self._outage.note(cause))
-        for fetcher in list(self._fetchers.values()):
-            if isinstance(fetcher.trouble, Away):
-                self._ledger.closed.wait(self._outage.note(fetcher.trouble))
-                break
+        if causes := [cause for cause in self._troubles() if isinstance(cause, Away)]:
+            self._ledger.closed.wait(self._outage.note(causes[0]))
+
+    def _troubles(self) -> list[Exception]:
+        return [trouble for fetcher in self._fetchers.values() for trouble in fetcher.troubles]
 
     def _survey(self) -> None:
-        troubled = {address: each.trouble for address, each in self._fetchers.items() if each.trouble}
+        if any(isinstance(trouble, Loss) for trouble in self._troubles()):
+            for fetcher in self._fetchers.values():
+                fetcher.checked.wait(1.0)  # losses come together
+        troubled = [address for address, fetcher in self._fetchers.items() if fetcher.troubles]
+        troubles = [trouble for address in troubled for trouble in self._fetchers[address].troubles]
         layout = self._cluster.layout(self._settings.topic or "")
-        self._identify(layout)  # first, since a topic that was made again would pass for a loss
-        self._retire([address for address, each in self._fetchers.items() if each.layout != layout])
-        self._retire(list(troubled))
-        for trouble in troubled.values():
-            if isinstance(trouble, Loss):
-                self._accept(trouble)
-            elif not isinstance(trouble, Away):
-                raise trouble
+        if self._identify(layout):  # first, since a topic that was made again would pass for a loss
+            self._begin(layout)
+        else:
+            self._retire(troubled + [at for at, each in self._fetchers.items() if each.layout != layout])
+            self._settle(troubles)
         self._staff(layout)
 
-    def _identify(self, layout: Layout) -> None:
+    def _identify(self, layout: Layout) -> bool:
+        """Whether the model is to start on this topic; halts if it has no business there."""
         known = self._ledger.position.identity
         cause = identity.difference(known, layout.identity) if known else None
         may_move = bool(known) and self._settings.move_from == identity.handle(known)
@@ -98,11 +101,12 @@ class Supervisor(threading.Thread):
             raise Away(f"topic {layout.topic} does not exist")
         self._missing_since = None
         if cause or not known:
-            self._begin(layout)
-        elif layout.topic_id and not known["topic_id"]:  # the cluster was upgraded
+            return True
+        if layout.topic_id and not known["topic_id"]:  # the cluster was upgraded
             known.update(layout.identity)
             with self._ledger.lock:
                 self._ledger.move({})
+        return False
 
     def _begin(self, layout: Layout) -> None:
         self._retire(list(self._fetchers))
@@ -119,13 +123,18 @@ class Supervisor(threading.Thread):
         found = offset_at(connection, layout, partition, max(0, round(moment(start).timestamp() * 1000)))
         return found if found >= 0 else edge
 
-    def _accept(self, loss: Loss) -> None:
-        if loss.name not in self._settings.accept_loss:
-            raise loss.halt()
-        log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
-        with self._ledger.lock:
-            self._ledger.position.losses.append(loss.name)
-            self._ledger.move({str(loss.partition): loss.resume})
+    def _settle(self, troubles: list[Exception]) -> None:
+        for trouble in troubles:
+            if not isinstance(trouble, Away | Loss):
+                raise trouble
+        lost = [trouble for trouble in troubles if isinstance(trouble, Loss)]
+        if any(loss.name not in self._settings.accept_loss for loss in lost):
+            raise losses.halt(lost)
+        for loss in lost:
+            log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
+            with self._ledger.lock:
+                self._ledger.position.losses.append(loss.name)
+                self._ledger.move({str(loss.partition): loss.resume})
 
     def _staff(self, layout: Layout) -> None:
         shares: dict[Address, list[int]] = {}

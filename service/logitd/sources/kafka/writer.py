@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from kafka import errors
@@ -11,11 +11,12 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from logitd.faults import Refusal
 from logitd.settings.model import Settings
-from logitd.sources.kafka.records.walk import Whole
+from logitd.sources.kafka.records.walk import Header
 from logitd.sources.kafka.trouble import Away, check, log
 from logitd.sources.kafka.wire.cluster import Cluster, Layout
 from logitd.sources.kafka.wire.connection import PATIENCE
 
+Outgoing = tuple[bytes | None, bytes | memoryview | None, Sequence[Header]]  # key, value and headers
 _ALL_REPLICAS = -1
 _TOO_LARGE = (errors.MessageSizeTooLargeError.errno, errors.RecordListTooLargeError.errno)
 _FORGOTTEN = (errors.OutOfOrderSequenceNumberError.errno, errors.UnknownProducerIdError.errno)
@@ -38,7 +39,7 @@ class Writer:
         self._batch_bytes = 2**18
         self._unanswered: tuple[bytes, int] | None = None
 
-    def write(self, messages: Iterable[Whole]) -> int:
+    def write(self, messages: Iterable[Outgoing]) -> int:
         """Write the first few `messages`, and say how many. After `Away`, offer the same ones again."""
         try:
             layout = self._layout = self._layout or self._find()
@@ -61,7 +62,7 @@ class Writer:
                 raise Away(f"topic {self._topic} does not exist yet")
         return layout
 
-    def _build(self, messages: Iterable[Whole]) -> tuple[bytes, int]:
+    def _build(self, messages: Iterable[Outgoing]) -> tuple[bytes, int]:
         if self._producer is None:
             reply = self._cluster.ask_any(InitProducerIdRequest(transactional_id=None), 1)
             check(reply.error_code, f"write to topic {self._topic}")

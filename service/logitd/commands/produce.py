@@ -1,0 +1,98 @@
+"""`logitd produce`: feed a topic from files, or from the built-in stream."""
+
+import logging
+import signal
+import time
+from threading import Event
+
+from logitd.faults import Refusal
+from logitd.settings.model import Settings
+from logitd.sources.demo import DemoSource
+from logitd.sources.files.source import FileSource
+from logitd.sources.kafka.trouble import Away, Outage
+from logitd.sources.kafka.wire.cluster import required_topic
+from logitd.sources.kafka.writer import TooLarge, Writer
+from logitd.sources.protocol import Messages, Position, Source
+
+log = logging.getLogger(__name__)
+GIVE_UP_SECONDS = 60
+STOP_SECONDS = 3
+NAMED_FAILURES = 10
+
+
+def main(settings: Settings, files: list[str]) -> int:
+    topic, stop = required_topic(settings), Event()
+    sources: list[Source] = [FileSource(settings, [path]) for path in files] or [DemoSource(settings)]
+    feed = Feed(Writer(settings, topic, {}))
+    _stop_on_signals(stop)
+    try:
+        for source in sources:
+            for messages in source.read(Position(), stop):
+                if isinstance(messages, Messages):
+                    feed.send(messages)
+    finally:
+        signal.alarm(0)
+        log.info("%d messages were written to topic %s", feed.written, topic)
+    if feed.failed:
+        log.error("%d messages were left out", feed.failed)
+    cut_short = stop.is_set() and sources[-1].progress() is not None
+    if cut_short:
+        log.error("stopped before the end of the input")
+    return int(feed.failed > 0 or cut_short)
+
+
+class Feed:
+    def __init__(self, writer: Writer) -> None:
+        self.written = self.failed = 0
+        self._writer = writer
+        self._outage = Outage("waiting")
+
+    def send(self, messages: Messages) -> None:
+        """Returns once the brokers have acknowledged all that can be sent."""
+        for index, reason in messages.refused.items():
+            self._leave_out(messages, index, reason.lower().replace("_", " "))
+        data, starts, ends = messages.data.data, messages.starts.tolist(), messages.ends.tolist()
+        rows = [i for i in range(len(starts)) if starts[i] < ends[i] and i not in messages.refused]
+        values = [data[starts[i] : ends[i]] for i in rows]
+        done = 0
+        while done < len(values):
+            try:
+                count = self._write(values, done)
+                self.written += count
+            except TooLarge:
+                count = 1
+                self._leave_out(messages, rows[done], "above the topic's max.message.bytes")
+            done += count
+
+    def _write(self, values: list[memoryview], first: int) -> int:
+        deadline = time.monotonic() + GIVE_UP_SECONDS
+        while True:
+            try:
+                count = self._writer.write((None, values[i], ()) for i in range(first, len(values)))
+            except Away as cause:
+                if time.monotonic() > deadline:
+                    raise Refusal(f"{cause}; gave up after {GIVE_UP_SECONDS} s") from None
+                time.sleep(self._outage.note(cause))
+            else:
+                self._outage.end()
+                return count
+
+    def _leave_out(self, messages: Messages, index: int, cause: str) -> None:
+        self.failed += 1
+        if self.failed <= NAMED_FAILURES:
+            log.warning("%s, line %d, is left out: %s", messages.origin, messages.offsets[index], cause)
+
+
+def _stop_on_signals(stop: Event) -> None:
+    """What has been read gets a few seconds to be acknowledged."""
+
+    def ask(*_: object) -> None:
+        stop.set()
+        signal.alarm(STOP_SECONDS)
+
+    def insist(*_: object) -> None:
+        raise Refusal("stopped before the brokers had acknowledged the last messages")
+
+    signal.signal(signal.SIGALRM, insist)
+    signal.signal(signal.SIGTERM, ask)
+    signal.signal(signal.SIGINT, ask)

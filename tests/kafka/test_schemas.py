@@ -1,0 +1,167 @@
+"""Schema Registry framing, as confluent-kafka's own serializers write it."""
+
+import json
+import sys
+import uuid
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from confluent_kafka.schema_registry import (
+    Schema,
+    SchemaReference,
+    SchemaRegistryClient,
+    header_schema_id_serializer,
+)
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from logitd.faults import Refusal
+from tests.kafka.clients import Reading, read, send
+from tests.kafka.stand_in import StandIn
+from tests.support.programs import eventually
+
+IN_HEADER = {"schema.id.serializer": header_schema_id_serializer}
+
+
+def record(name="Click", **fields):
+    return json.dumps(
+        {"type": "record", "name": name, "fields": [{"name": k, "type": v} for k, v in fields.items()]}
+    )
+
+
+CLICK = record(label="int", age="double")
+
+
+@pytest.fixture
+def registry():
+    entries, paths = [], {}
+
+    def answer(method, path, body):
+        if method == "POST":
+            entry = json.loads(body) | {"id": len(entries) + 300, "guid": str(uuid.uuid4()), "version": 1}
+            entries.append(entry)
+            for name in (f"/schemas/ids/{entry['id']}", f"/schemas/guids/{entry['guid']}", f"{path}/1"):
+                paths[name] = entry
+            return 200, entry
+        if path in paths:
+            return 200, paths[path]
+        return 404, {"error_code": 40403 if path.startswith("/schemas/") else 404, "message": "not found"}
+
+    with StandIn(answer) as server:
+        server.client = SchemaRegistryClient({"url": server.url})
+        server.settings = {"format": "avro", "schema_registry_url": server.url}
+        yield server
+
+
+@pytest.fixture
+def write(broker, topic, registry):
+    def write(schema, *values, serializer=AvroSerializer, conf=None):
+        conf = {"subject.name.strategy": lambda *_: "clicks", **(conf or {})}
+        encode = serializer(schema_registry_client=registry.client, schema_str=schema, conf=conf)
+        for value in values:
+            context = SerializationContext(topic, MessageField.VALUE, [("trace", b"1")])
+            encoded = encode(value, context)
+            send(broker, topic, [encoded], headers=context.headers)
+        return encoded
+
+    return write
+
+
+def parsed(reading):
+    return [json.loads(value) for value in reading.values]
+
+
+@pytest.mark.parametrize("conf", [None, IN_HEADER], ids=["prefix", "header"])
+def test_each_message_is_read_by_the_schema_that_wrote_it(broker, topic, registry, write, conf):
+    old, new = {"label": 0, "age": 31.5}, {"label": 1, "city": "Köln", "tags": ["a"], "extra": {"x": 2}}
+    evolved = record(
+        label="int",
+        city=["null", "string"],
+        tags={"type": "array", "items": "string"},
+        extra={"type": "map", "values": "long"},
+    )
+    for schema, value in [(CLICK, old), (evolved, new), (CLICK, old)]:
+        write(schema, value, conf=conf)
+    assert parsed(read(broker, topic, **registry.settings)) == [old, new, old]
+
+
+def test_logical_types_and_bytes(broker, topic, registry, write):
+    schema = record(
+        price={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+        at=["null", {"type": "long", "logicalType": "timestamp-millis"}],
+        day={"type": "int", "logicalType": "date"},
+        id={"type": "string", "logicalType": "uuid"},
+        raw="bytes",
+        kind={"type": "enum", "name": "Kind", "symbols": ["A", "B"]},
+        gap="double",
+    )
+    same = {"id": str(uuid.UUID(int=5)), "kind": "B"}
+    when = {"at": datetime.fromtimestamp(86400, UTC), "day": date(1970, 1, 3)}
+    write(schema, {"price": Decimal("-12.50"), "raw": b"\x12\x34", "gap": float("nan"), **when, **same})
+    assert parsed(read(broker, topic, **registry.settings)) == [
+        {"price": -12.5, "at": 86_400_000, "day": 2, "raw": "0x1234", "gap": None, **same}
+    ]
+
+
+def test_a_schema_that_refers_to_another(broker, topic, registry, write):
+    registry.client.register_schema("device", Schema(record("Device", os="string"), "AVRO"))
+    value = {"label": 1, "device": {"os": "ios"}}
+    write(
+        Schema(record(label="int", device="Device"), "AVRO", [SchemaReference("Device", "device", 1)]), value
+    )
+    assert parsed(read(broker, topic, **registry.settings)) == [value]
+
+
+def test_bad_messages_are_refused_and_their_neighbours_read(broker, topic, registry, write):
+    good = write(CLICK, {"label": 1, "age": 2.0})
+    bad = [good[:-1], good + b"x", b"\0\0\0\0\7" + good[5:], b'{"label": 1}', b"\0", b""]
+    send(broker, topic, [*bad, None, good])
+    reading = read(broker, topic, **registry.settings)
+    assert sorted(run.offsets[index] for run in reading.runs for index in run.refused) == [1, 2, 3, 4, 5, 6]
+    assert reading.values[7:] == [b"", reading.values[0]]
+    assert [run.raw.whole(i).value for run in reading.runs for i in range(len(run.offsets))][1:7] == bad
+
+
+def test_a_registry_that_is_away_pauses_reading_and_loses_nothing(broker, topic, registry, write, caplog):
+    values = [{"label": 1, "age": float(age)} for age in range(3)]
+    write(CLICK, *values)
+    registry.away = True
+    with Reading(broker, topic, **registry.settings) as reading:
+        eventually(lambda: "Schema Registry" in caplog.text)
+        assert (reading.runs, reading.source.ready()) == ([], False)
+        registry.away = False
+        reading.wait_for(3)
+    assert parsed(reading) == values
+
+
+def test_a_wrong_registry_password_or_address_halts(broker, topic, registry, write):
+    write(CLICK, {"label": 1, "age": 2.0})
+    registry.credentials = "reader:open sesame"
+    halt = read(
+        broker, topic, halts="access_denied", schema_registry_auth="reader:guess", **registry.settings
+    ).halt
+    assert "--schema-registry-auth" in str(halt)
+    assert "guess" not in str(halt)
+    right = registry.settings | {"schema_registry_auth": registry.credentials}
+    assert len(read(broker, topic, **right).values) == 1
+    right["schema_registry_url"] += "/elsewhere"
+    assert "--schema-registry-url" in str(read(broker, topic, halts="access_denied", **right).halt)
+
+
+@pytest.mark.parametrize("conf", [None, IN_HEADER], ids=["prefix", "header"])
+def test_framed_json_needs_no_setting(broker, topic, write, conf):
+    value = {"label": 1, "age": 31}
+    write('{"title": "Click", "type": "object"}', value, serializer=JSONSerializer, conf=conf)
+    send(broker, topic, [json.dumps(value).encode()])
+    assert parsed(read(broker, topic)) == [value, value]
+
+
+def test_avro_says_what_it_needs(broker, monkeypatch):
+    with pytest.raises(Refusal, match="needs --schema-registry-url"):
+        Reading(broker, "clicks", format="avro")
+    monkeypatch.delitem(sys.modules, "logitd.sources.kafka.avro")
+    monkeypatch.setitem(sys.modules, "fastavro", None)
+    with pytest.raises(Refusal, match=r'pip install "\.\[avro\]"'):
+        Reading(broker, "clicks", format="avro")
