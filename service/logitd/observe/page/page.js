@@ -60,7 +60,7 @@ function showFigures(data) {
   write("auc", model.roc_auc?.toFixed(3) ?? "–");
   write("calibration", model.calibration?.toFixed(2) ?? "–");
   write("features", whole(model.features));
-  write("features-note", data.checkpoint_time ? `saved ${span(data.time - data.checkpoint_time)} ago` : "not saved");
+  write("features-note", data.checkpoint_time ? `checkpoint ${span(data.time - data.checkpoint_time)} old` : "no checkpoint");
 }
 
 function showCharts() {
