@@ -68,10 +68,11 @@ function showCharts() {
   const { model, points, source } = polls.at(-1);
   const life = model?.examples ? [...points.filter((point) => point.examples < model.examples), model] : points;
   const axis = document.querySelector("#axis :checked").value;
+  document.getElementById("lag-chart").hidden = source !== "kafka";
   objective.draw(life, axis, NOTHING_YET);
   loss.draw(life, axis, NOTHING_YET);
   rate.draw(points, "linear", NOTHING_YET);
-  lag.draw(life, "linear", source === "kafka" ? NOTHING_YET : "No topic, so no lag");
+  lag.draw(life, "linear", NOTHING_YET);
   calibration.draw(model?.calibration_curve ?? [], NOTHING_YET);
 }
 
