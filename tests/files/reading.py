@@ -2,16 +2,26 @@
 
 import json
 from threading import Event
+from unittest import mock
+
+from hypothesis import HealthCheck, settings
 
 from logitd.settings.model import Settings
+from logitd.sources.files import lines
 from logitd.sources.files.source import FileSource
 from logitd.sources.protocol import Position
 
+quick = settings(derandomize=True, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck))
 
-def runs(*paths, position=None, **settings):
+
+def tiny_blocks(size):
+    return mock.patch.object(lines, "BLOCK_BYTES", size)
+
+
+def runs(*paths, position=None, **options):
     """Keeps `position` up to date with the runs that were taken."""
     position = position or Position()
-    source = FileSource(Settings(**settings), [str(path) for path in paths])
+    source = FileSource(Settings(**options), [str(path) for path in paths])
     for run in source.read(Position(cursors=dict(position.cursors)), Event()):
         position.cursors[run.partition] = run.cursor
         yield run

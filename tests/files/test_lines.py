@@ -2,25 +2,18 @@ import json
 import os
 import tracemalloc
 from threading import Event, Timer
-from unittest import mock
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from logitd import limits
 from logitd.faults import Refusal
 from logitd.settings.model import Settings
-from logitd.sources.files import lines, streams
+from logitd.sources.files import streams
 from logitd.sources.files.source import FileSource
 from logitd.sources.protocol import Position
-from tests.files.reading import messages, numbered, objects, read, runs
-
-quick = settings(derandomize=True, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck))
-
-
-def tiny_blocks(size):
-    return mock.patch.object(lines, "BLOCK_BYTES", size)
+from tests.files.reading import messages, numbered, objects, quick, read, runs, tiny_blocks
 
 
 @quick

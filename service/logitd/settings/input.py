@@ -1,8 +1,9 @@
 """Settings that say what kind of bytes arrive."""
 
+import codecs
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from logitd.settings.group import Group
 
@@ -16,6 +17,23 @@ class InputSettings(Group):
         None,
         description="The format of the examples. Unset: a file's suffix decides, and a topic holds JSON.",
     )
+    separator: Literal["comma", "semicolon", "tab", "pipe"] | None = Field(
+        None, description="What stands between the cells of a CSV file. Unset: its first rows decide."
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="The decimal mark of a CSV file. Unset: its first rows decide."
+    )
+    encoding: str = Field("utf-8", description="The text encoding of a CSV file, such as cp1252 or utf-16.")
+    literal_quotes: bool = Field(False, description="Read quotes in a CSV file as ordinary characters.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError("takes a text encoding, such as cp1252 or utf-16") from None
+        return codecs.lookup(name).name
 
 
 class DemoSettings(Group):

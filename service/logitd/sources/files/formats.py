@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from importlib.util import find_spec
 from threading import Event
 
 from logitd.faults import Refusal
@@ -10,10 +11,15 @@ from logitd.settings.model import Settings
 from logitd.sources.files.json_array import OPENING, ArrayAsLines
 from logitd.sources.files.lines import line_runs
 from logitd.sources.files.run import Run
-from logitd.sources.files.streams import Input, Peeked, Stream
+from logitd.sources.files.streams import Input, Peeked, Stream, Unreadable
 from logitd.sources.protocol import Syntax
 
 SUFFIXES: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
     ".vw": "vw",
     ".libsvm": "libsvm",
     ".svm": "libsvm",
@@ -32,15 +38,26 @@ class Reader:
         self.syntax: Syntax = self._format if self._format in ("vw", "libsvm") else "json"
         if self._format == "avro":
             raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
+        if self._format in ("csv", "tsv", "parquet") and not find_spec("pyarrow"):
+            raise Refusal(f'{self.input.name} is a table, which needs pyarrow: pip install ".[tables]"')
 
     def runs(self, stop: Event) -> Iterator[Run]:
         with self.input.open(stop) as stream:
-            yield from line_runs(self._as_lines(stream))
+            if self._format == "parquet":
+                from logitd.sources.files.tables.parquet import parquet_runs
+
+                yield from parquet_runs(self.input, stop)
+            elif self._format in ("csv", "tsv"):
+                from logitd.sources.files.tables.delimited import delimited_runs
+
+                yield from delimited_runs(stream, self._settings)
+            else:
+                yield from line_runs(self._as_lines(stream))
 
     def _as_lines(self, stream: Stream) -> Stream:
         text = Peeked(stream, lambda head: head.lstrip(codecs.BOM_UTF8 + b"[ \t\r\n"))
         if text.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise Refusal(f"{self.input.name} is UTF-16 text; save it as UTF-8")
+            raise Unreadable("is UTF-16 text; save it as UTF-8")
         text.head = text.head.removeprefix(codecs.BOM_UTF8)
         if self._format == "json" and (opening := OPENING.match(text.head)):
             text.head = text.head[opening.end() :]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from crc32c import crc32c
 
-from logitd.compiled.jit import Array
 from logitd.sources.files.run import Run
 from logitd.sources.protocol import Cursor
 
@@ -18,6 +17,7 @@ from logitd.sources.protocol import Cursor
 class Mark(NamedTuple):
     length: int = 0
     checksum: int = 0
+    last_offset: int = 0  # of the last message within that length
     finished: int = 0  # 1 if the file ended here
 
     @classmethod
@@ -27,8 +27,11 @@ class Mark(NamedTuple):
     def __str__(self) -> str:
         return ":".join(map(str, self))
 
-    def after(self, data: Array) -> "Mark":
-        return Mark(self.length + len(data), crc32c(data.data, self.checksum))
+    def after(self, run: Run, start: int = 0, end: int | None = None) -> "Mark":
+        data = run.data[start:end]
+        within = run.offsets[run.starts < run.ends.clip(max=start + len(data))]
+        last_offset = int(within[-1]) if len(within) else self.last_offset
+        return Mark(self.length + len(data), crc32c(data.data, self.checksum), last_offset)
 
 
 class Start(NamedTuple):
@@ -56,12 +59,14 @@ def _matches(runs: Iterable[Run], cursors: Mapping[str, Cursor]) -> list[Start]:
         base = seen.length
         while waiting and waiting[-1][0].length <= base + len(run.data):
             mark, name = waiting.pop()
-            seen = seen.after(run.data[seen.length - base : mark.length - base])
+            seen = seen.after(run, seen.length - base, mark.length - base)
             if seen.checksum == mark.checksum:
+                # The same rows of a table have other numbers once it is saved with a title.
+                offset = cursors[name].offset + seen.last_offset - mark.last_offset
                 # A last line that was still being written has grown since, and is read again.
                 grown = (run.starts < mark.length - base) & (mark.length - base < run.ends)
-                matches.append(Start(name, int(run.offsets[grown].min(initial=cursors[name].offset))))
+                matches.append(Start(name, int(run.offsets[grown].min(initial=offset))))
         if not waiting:
             break
-        seen = seen.after(run.data[seen.length - base :])
+        seen = seen.after(run, seen.length - base)
     return matches

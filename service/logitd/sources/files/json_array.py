@@ -1,34 +1,31 @@
 """A file that is one JSON array, read as if each element stood on a line of its own."""
 
-import io
 import re
-from typing import Any
 
 import numpy as np
 
 from logitd.compiled.jit import Array, at, kernel
 from logitd.sources.files.lines import NEWLINE, SPACE, is_space
-from logitd.sources.files.streams import Stream
+from logitd.sources.files.streams import Rewritten, Stream
 
 OPENING = re.compile(rb"\s*\[(?=\s*[{\]])")
 _QUOTE, _BACKSLASH, _COMMA, _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,[]{}'
 _STATE = np.dtype([("depth", np.int64), ("in_string", np.bool_), ("escaped", np.bool_)], align=True)
 
 
-class ArrayAsLines(io.RawIOBase):
+class ArrayAsLines(Rewritten):
     """Wraps a stream that is just past the opening bracket. What follows the array is left as it is."""
 
     def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+        super().__init__(stream)
         self._state = np.array([(1, False, False)], _STATE)
 
-    def readinto(self, buffer: Any) -> int:
-        while count := self._stream.readinto(buffer):
-            if kept := _rewrite(np.frombuffer(buffer, np.uint8, count), self._state):
-                return kept
+    def rewrite(self, data: memoryview) -> int:
+        return _rewrite(np.asarray(data), self._state)
+
+    def check_end(self) -> None:
         if self._state["depth"][0]:
             raise EOFError
-        return 0
 
 
 @kernel

@@ -21,7 +21,7 @@ _memchr: Any = types.ExternalFunction("memchr", types.uintp(types.uintp, types.i
 def line_runs(stream: Stream) -> Iterator[Run]:
     """Each line that is not blank, numbered from 1."""
     spans, next_line = np.empty((3, BLOCK_BYTES // 2 + 2), np.int64), 1
-    for block in _whole_lines(stream):
+    for block in whole_lines(stream):
         count, next_line = _find_lines(block, next_line, spans)
         starts, ends, offsets = spans[:, :count].copy()
         yield Run(block, starts, ends, offsets, too_large(block, starts, ends))
@@ -34,7 +34,7 @@ def too_large(data: Array, starts: Array, ends: Array) -> dict[int, str]:
     return dict.fromkeys(indices.tolist(), Outcome.TOO_LARGE.name)
 
 
-def _whole_lines(stream: Stream) -> Iterator[Array]:
+def whole_lines(stream: Stream) -> Iterator[Array]:
     """Blocks that end where a line does. A line past the limit loses its end, and so takes no more memory."""
     buffer, held = np.empty(BLOCK_BYTES, np.uint8), 0
     while count := stream.readinto(buffer[held : held + BLOCK_BYTES].data):
@@ -63,14 +63,15 @@ def is_space(byte: int) -> bool:
 
 
 @inline
-def _line_end(data: Array, start: int, end: int) -> int:
-    found = _memchr(data.ctypes.data + at(start), NEWLINE, at(end - start))
+def find(data: Array, byte: int, start: int, end: int) -> int:
+    """Where the byte first is, or else `end`."""
+    found = _memchr(data.ctypes.data + at(start), byte, at(end - start))
     return int(np.int64(found - data.ctypes.data)) if found else end
 
 
 @kernel
 def _outer_newlines(data: Array, start: int, end: int) -> tuple[int, int]:
-    first, last = _line_end(data, start, end), end - 1
+    first, last = find(data, NEWLINE, start, end), end - 1
     if first == end:
         return -1, -1
     while data[at(last)] != NEWLINE:
@@ -82,7 +83,7 @@ def _outer_newlines(data: Array, start: int, end: int) -> tuple[int, int]:
 def _find_lines(data: Array, line: int, spans: Array) -> tuple[int, int]:
     count = start = 0
     while start < len(data):
-        end = _line_end(data, start, len(data))
+        end = find(data, NEWLINE, start, len(data))
         visible = start
         while visible < end and is_space(data[at(visible)]):
             visible += 1

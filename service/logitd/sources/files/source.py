@@ -41,7 +41,7 @@ class FileSource(Source):
 def _unread(reader: Reader, cursors: dict[str, Cursor], stop: Event) -> Iterator[Messages]:
     name, mark, start, last = reader.input.name, Mark(), None, None
     for run in reader.runs(stop):
-        mark = mark.after(run.data)
+        mark = mark.after(run)
         if not len(run.offsets):
             continue
         if start is None:

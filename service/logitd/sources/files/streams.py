@@ -22,6 +22,10 @@ class Stopped(Exception):
     """Not the end of the input, which would make a message of half a line."""
 
 
+class Unreadable(Exception):
+    """What is wrong with a file, and what to do, as a sentence that the file's name will start."""
+
+
 class Input:
     """One path from the command line. Making it checks that it can be read."""
 
@@ -46,6 +50,8 @@ class Input:
     def _refusing(self) -> Iterator[None]:
         try:
             yield
+        except Unreadable as fault:
+            raise Refusal(f"{self.name} {fault}") from None
         except EOFError:
             raise Refusal(f"{self.name} is cut off; run again with the whole file to go on") from None
         except (gzip.BadGzipFile, zlib.error):
@@ -83,6 +89,27 @@ class _File(io.FileIO):
                 break
         self._origin.bytes_read += filled
         return filled
+
+
+class Rewritten(io.RawIOBase):
+    """A stream whose bytes are changed in place on their way through."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+
+    def rewrite(self, data: memoryview) -> int:
+        """Return how many bytes are left."""
+        raise NotImplementedError
+
+    def check_end(self) -> None:
+        raise NotImplementedError
+
+    def readinto(self, buffer: Any) -> int:
+        while count := self._stream.readinto(buffer):
+            if kept := self.rewrite(memoryview(buffer)[:count]):
+                return kept
+        self.check_end()
+        return 0
 
 
 class Peeked(io.RawIOBase):
