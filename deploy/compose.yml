@@ -8,8 +8,6 @@ x-logitd: &logitd
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
-  depends_on:
-    kafka: {condition: service_healthy}
   environment:
     LOGITD_BOOTSTRAP_SERVERS: kafka:9092
     LOGITD_TOPIC: clicks
@@ -35,20 +33,30 @@ services:
       KAFKA_LOG_SEGMENT_BYTES: "200000000"
     volumes: ["kafka:/var/lib/kafka/data"]
     healthcheck:
-      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
-      interval: 10s
+      # Healthy once the topic is there.
+      test: /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:9092 --create --if-not-exists --topic clicks
+      interval: 15s
       timeout: 30s
       start_period: 60s
 
   worker:
     <<: *logitd
     command: [run]
+    depends_on:
+      kafka: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:9464/readyz')"]
+      interval: 5s
+      start_period: 5m
     volumes: ["worker:/var/lib/logitd"]
     ports: ["127.0.0.1:9464:9464"]
 
   producer:
     <<: *logitd
-    command: [produce, --rate, "1000"]
+    command: [produce, --rate, "500"]
+    # The stream starts once the worker has compiled, so that the dashboard shows the loss fall from the start.
+    depends_on:
+      worker: {condition: service_healthy}
     healthcheck: {disable: true} # it has no HTTP port
 
   prometheus:

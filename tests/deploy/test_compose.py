@@ -1,10 +1,16 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
+from logitd.observe.history import History
+from logitd.observe.routes import routes
+from logitd.observe.server import HttpServer
 from tests.deploy.files import compose_services, settings_of
+from tests.observe.snapshots import snapshot
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +42,18 @@ def test_the_worker_reads_what_the_producer_writes(services):
     )
     advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].removeprefix("PLAINTEXT://")
     assert worker.bootstrap_servers == producer.bootstrap_servers == (advertised,)
-    assert worker.topic == producer.topic == "clicks"
+    assert worker.topic == producer.topic == services["kafka"]["healthcheck"]["test"][-1].split()[-1]
+
+
+def test_the_producer_waits_until_the_worker_is_ready(services):
+    def is_healthy(shown):
+        with HttpServer("127.0.0.1", 0, routes(lambda: shown, History().save)) as server:
+            check = services["worker"]["healthcheck"]["test"][-1].replace("http://127.0.0.1:9464", server.url)
+            return subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
+
+    assert services["producer"]["depends_on"]["worker"]["condition"] == "service_healthy"
+    assert is_healthy(snapshot())
+    assert not is_healthy(snapshot({"ready": False}))
 
 
 def test_prometheus_finds_the_worker_and_the_alerts(services):
