@@ -106,6 +106,32 @@ def copy_bytes(_: Any, target: Any, target_index: Any, source: Any, source_index
 
 
 @_primitive
+def copy_record(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+    """`target[i] = source[j]` in a few wide moves, where numba would go field by field."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        to = _address(context, builder, target, values[0], values[1], 1)
+        origin = _address(context, builder, source, values[2], values[3], 1)
+        cgutils.raw_memcpy(builder, to, origin, _WORD(target.dtype.size), 1)
+
+    return types.void(target, types.int64, source, types.int64), emit
+
+
+@_primitive
+def rarely(_: Any, condition: Any) -> Any:
+    """Its truth, with a hint that keeps what it guards out of a hot loop's registers."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        truth = context.is_true(builder, condition, values[0])
+        shape = ir.FunctionType(truth.type, [truth.type, truth.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, "llvm.expect.i1"), [truth, truth.type(0)]
+        )
+
+    return types.boolean(condition), emit
+
+
+@_primitive
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start bringing an element into the cache. Any index is harmless."""
 

@@ -1,18 +1,29 @@
 """From examples to rows. Learning and predicting go the same way, but predicting changes nothing."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline, kernel
-from logitd.compiled.primitives import prefetch
+from logitd.compiled.primitives import prefetch, rarely
 from logitd.decode.examples import LOOK_AHEAD, Examples
-from logitd.decode.keys import Key, joined
-from logitd.features.index import NOTHING, Index, Kind, admit, find, home
+from logitd.decode.keys import Key
+from logitd.features.index import NOTHING, Index, Kind, admit, bucket_key, find, home
 from logitd.features.rows import INTERCEPT, Rows
-from logitd.features.scaling import begin, buckets, observe, scaled
+from logitd.features.scaling import SAMPLE_PERIOD, SETTLED, buckets, is_sampled, observe, scaled
 
 # With `marks` the index is only read: they note for each slot the last look-up that met it, and end in the
 # number of the current one.
 Marks = Array | None
+
+
+class Visit(NamedTuple):
+    """One example's way through the index."""
+
+    index: Index
+    source: Examples
+    rows: Rows
+    now: int  # the number of the example, or of the look-up
 
 
 @kernel
@@ -25,18 +36,20 @@ def encode(index: Index, marks: Marks, source: Examples, first: int, stop: int, 
             if _needs_room(index, before, example):
                 return row
             census.examples += 1
+        else:
+            marks[-1] += 1
+        visit = Visit(index, source, rows, census.examples if marks is None else marks[-1])
         head, start = rows.heads[at(row + 1)], end
         rows.columns[at(end)], rows.values[at(end)] = INTERCEPT, 1.0
-        head.slopes_stop = _add_slopes(index, marks, source, before, example, rows, end + 1)
-        end = _add_buckets(index, marks, source, rows, start + 1, head.slopes_stop)
-        square = 0.0
-        for entry in range(start, end):
-            square += rows.values[at(entry)] ** 2
-        head.stop = _add_categories(index, marks, source, before, example, rows, end)
-        head.label, head.weight, head.square = example.label, example.weight, square + head.stop - end
+        head.slopes_stop, square = _add_slopes(
+            visit, marks, before.numbers_stop, example.numbers_stop, end + 1
+        )
+        end, square = _add_buckets(visit, marks, start + 1, head.slopes_stop, square + 1)
+        head.stop = _add_categories(visit, marks, before.categories_stop, example.categories_stop, end)
+        head.label, head.weight, head.square = example.label, example.weight, square + (head.stop - end)
+        if marks is None:
+            _observe_slopes(visit, start + 1, head.slopes_stop)
         end = head.stop
-        if marks is not None:
-            marks[-1] += 1
     return stop - first
 
 
@@ -51,85 +64,82 @@ def _needs_room(index: Index, before: Record, example: Record) -> bool:
 
 
 @inline
-def _target(
-    index: Index, marks: Marks, source: Examples, entry: Record, key: Key, kind: int, bucket: int
-) -> int:
+def _target(visit: Visit, marks: Marks, entry: Record, key: Key, kind: int, bucket: int) -> int:
     """What a key leads to; NOTHING for a feature that is unknown, or that this example has given already."""
-    place = find(index.slots, key)
-    slot = index.slots[at(place)]
+    slots = visit.index.slots
+    place = find(slots, key)
+    slot = slots[at(place)]
     if marks is None:
-        if slot.target == NOTHING:
-            admit(index, source, entry, key, slot, kind, bucket)
-        now = np.uint32(index.census[0].examples)
-        repeated, slot.seen = slot.seen == now, now
+        if rarely(slot.key != key):
+            admit(visit.index, visit.source, entry, key, slot, kind, bucket)
+        repeated, slot.seen = slot.seen == np.uint32(visit.now), visit.now
     else:
-        repeated, marks[at(place)] = marks[at(place)] == marks[-1], marks[-1]
-    return NOTHING if repeated else int(slot.target)
+        repeated, marks[at(place)] = marks[at(place)] == visit.now, visit.now
+    return NOTHING if rarely(repeated) else int(slot.target)
 
 
 @inline
-def _add_slopes(
-    index: Index, marks: Marks, source: Examples, before: Record, example: Record, rows: Rows, end: int
-) -> int:
-    census = index.census[0]
-    for number in range(before.numbers_stop, example.numbers_stop):
-        entry, known = source.numbers[at(number)], census.numerics
-        target = _target(index, marks, source, entry, entry.key, Kind.SLOPE.value, 0)
-        if target == NOTHING:
+def _add_slopes(visit: Visit, marks: Marks, first: int, stop: int, end: int) -> tuple[int, float]:
+    """Like the next, it returns where the row now ends, and the sum of the squares of its values."""
+    index, rows, square = visit.index, visit.rows, 0.0
+    for number in range(first, stop):
+        entry = visit.source.numbers[at(number)]
+        prefetch(index.slots, home(index.slots, visit.source.numbers[at(number + LOOK_AHEAD)].key))
+        target = _target(visit, marks, entry, entry.key, Kind.SLOPE.value, 0)
+        if rarely(target == NOTHING):
             continue
-        numeric, scaling, unscaled = (
-            index.numerics[at(target)],
-            index.scalings[at(target)],
-            rows.unscaled[at(end)],
+        numeric, unscaled = index.numerics[at(target)], rows.unscaled[at(end)]
+        value = scaled(index.scalings[at(target)], entry.value)
+        rows.columns[at(end)], rows.values[at(end)] = numeric.column, value
+        unscaled.value, unscaled.numeric, unscaled.entry = (
+            entry.value,
+            target,
+            number if numeric.bucketed else -1,
         )
-        if target == known:
-            begin(numeric, scaling, entry.value, census.examples, index.textbook)
-        rows.columns[at(end)], rows.values[at(end)] = numeric.column, scaled(scaling, entry.value)
-        unscaled.value, unscaled.numeric = entry.value, target
-        unscaled.entry = number if numeric.bucketed else -1
-        end += 1
-        if marks is None:  # noqa: SIM102 - numba drops a branch only if it tests nothing else
-            if not index.textbook:
-                observe(numeric, scaling, entry.value, census.examples)
-    return end
+        end, square = end + 1, square + value * value
+    return end, square
 
 
 @inline
-def _add_buckets(index: Index, marks: Marks, source: Examples, rows: Rows, start: int, stop: int) -> int:
+def _add_buckets(visit: Visit, marks: Marks, first: int, stop: int, square: float) -> tuple[int, float]:
     end = stop
-    for slope in range(start, stop):
-        if rows.unscaled[at(slope)].entry >= 0:
-            entry = source.numbers[at(rows.unscaled[at(slope)].entry)]
-            inner, outer, share = buckets(entry.value)
-            end = _add_bucket(index, marks, source, entry, inner, 1 - share, rows, end)
-            end = _add_bucket(index, marks, source, entry, outer, share, rows, end)
+    for slope in range(first, stop):
+        unscaled = visit.rows.unscaled[at(slope)]
+        if unscaled.entry >= 0:
+            entry = visit.source.numbers[at(unscaled.entry)]
+            inner, outer, share = buckets(unscaled.value)
+            end = _add_bucket(visit, marks, entry, inner, 1 - share, end)
+            end = _add_bucket(visit, marks, entry, outer, share, end)
+            square += 1 - 2 * share * (1 - share)
+    return end, square
+
+
+@inline
+def _add_bucket(visit: Visit, marks: Marks, entry: Record, bucket: int, share: float, end: int) -> int:
+    column = _target(visit, marks, entry, bucket_key(entry.key, bucket), Kind.BUCKET.value, bucket)
+    if rarely(column == NOTHING):
+        return end
+    visit.rows.columns[at(end)], visit.rows.values[at(end)] = column, share
+    return end + (share > 0)
+
+
+@inline
+def _add_categories(visit: Visit, marks: Marks, first: int, stop: int, end: int) -> int:
+    slots, categories = visit.index.slots, visit.source.categories
+    for number in range(first, stop):
+        prefetch(slots, home(slots, categories[at(number + LOOK_AHEAD)].key))
+        entry = categories[at(number)]
+        column = _target(visit, marks, entry, entry.key, Kind.CATEGORY.value, 0)
+        visit.rows.columns[at(end)], visit.rows.values[at(end)] = column, 1.0
+        end += 0 if rarely(column == NOTHING) else 1
     return end
 
 
 @inline
-def _add_bucket(
-    index: Index,
-    marks: Marks,
-    source: Examples,
-    entry: Record,
-    bucket: int,
-    share: float,
-    rows: Rows,
-    end: int,
-) -> int:
-    column = _target(index, marks, source, entry, joined(entry.key, bucket), Kind.BUCKET.value, bucket)
-    rows.columns[at(end)], rows.values[at(end)] = column, share
-    return end + ((column != NOTHING) & (share != 0))
-
-
-@inline
-def _add_categories(
-    index: Index, marks: Marks, source: Examples, before: Record, example: Record, rows: Rows, end: int
-) -> int:
-    for number in range(before.categories_stop, example.categories_stop):
-        prefetch(index.slots, home(index.slots, source.categories[at(number + LOOK_AHEAD)].key))
-        entry = source.categories[at(number)]
-        column = _target(index, marks, source, entry, entry.key, Kind.CATEGORY.value, 0)
-        rows.columns[at(end)], rows.values[at(end)] = column, 1.0
-        end += column != NOTHING
-    return end
+def _observe_slopes(visit: Visit, first: int, stop: int) -> None:
+    index, sampled = visit.index, is_sampled(visit.now, SAMPLE_PERIOD)
+    for slope in range(first, first if index.textbook else stop):
+        unscaled = visit.rows.unscaled[at(slope)]
+        numeric = index.numerics[unscaled.numeric]
+        if sampled or numeric.count < SETTLED:
+            observe(numeric, index.scalings[unscaled.numeric], unscaled.value, visit.now)

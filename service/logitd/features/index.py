@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline, kernel, subroutine
-from logitd.compiled.primitives import copy_bytes, prefetch
+from logitd.compiled.primitives import copy_bytes, prefetch, rarely
 from logitd.decode.examples import Examples
 from logitd.decode.keys import Key
+from logitd.features.scaling import begin
 
 # UTF-8 never holds these two bytes, so they can part the pieces of a name.
 BEFORE_VALUE, BEFORE_PARTNER = 0xFF, 0xFE
+_BUCKET_STRIDE = np.uint64(0x4F1BBCDCBFA53E0B)
 NOTHING = 0  # as a target: no slot leads to the intercept, and numeric features count from 1
 
 
@@ -40,6 +42,11 @@ class Index(NamedTuple):
 
 
 @inline
+def bucket_key(key: Key, bucket: int) -> Key:
+    return key + np.uint64(2 * bucket + 1) * _BUCKET_STRIDE
+
+
+@inline
 def home(slots: Array, key: Key) -> int:
     return int(np.int64(key >> np.uint64(32))) & (len(slots) - 1)
 
@@ -48,7 +55,7 @@ def home(slots: Array, key: Key) -> int:
 def find(slots: Array, key: Key) -> int:
     """The slot that holds this key, or the empty one where it belongs."""
     slot = home(slots, key)
-    while slots[at(slot)].key != key and slots[at(slot)].target != NOTHING:
+    while rarely(slots[at(slot)].key != key) and slots[at(slot)].target != NOTHING:
         slot = (slot + 1) & (len(slots) - 1)
     return slot
 
@@ -80,7 +87,9 @@ def admit(
     )
     slot.key, slot.target, slot.seen = key, census.columns, census.examples - 1
     if kind == Kind.SLOPE:
-        index.numerics[at(census.numerics)].column = census.columns
+        numeric = index.numerics[at(census.numerics)]
+        begin(numeric, index.scalings[at(census.numerics)], entry.value, census.examples, index.textbook)
+        numeric.column = census.columns
         slot.target = census.numerics
         census.numerics += 1
     census.columns += 1

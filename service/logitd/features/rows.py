@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd import limits
 from logitd.compiled.jit import Array
 from logitd.decode.examples import FULL_EXAMPLES, MOST_ENTRIES
 
 INTERCEPT = 0
+WIDEST_ROW = 1 + 4 * limits.FEATURES  # a slope and two buckets for each number, and the categories
 LOOK_AHEAD = 96  # how far past its last entry a reader may peek, to prefetch
 
 ROW = np.dtype([("label", "f8"), ("weight", "f8"), ("square", "f8"), ("slopes_stop", "i8"), ("stop", "i8")])

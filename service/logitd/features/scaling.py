@@ -9,10 +9,12 @@ from logitd.compiled.jit import Record, inline
 from logitd.compiled.primitives import bits_of, float_of
 
 CLIP = 5.0
-MEMORY = 1e6  # values; the statistics fade beyond this, so that they follow an endless stream
+SETTLED, SAMPLE_PERIOD = 10_000, 16  # after so many values, the statistics need only one example in so many
+MEMORY = 1e5  # values; the statistics fade beyond this, so that they follow an endless stream
 FREQUENT_ABOVE, RARE_BELOW = 0.6, 0.4
 SHORTEST_CENSUS, LONGEST_CENSUS = 8, 1000  # examples
 _STEEP = 1e308  # with a limit of 1, this gain gives the sign
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FRACTION = 2**52 - 1
 
 NUMERIC = np.dtype(
@@ -45,9 +47,15 @@ def begin(numeric: Record, scaling: Record, value: float, now: int, textbook: bo
 
 
 @inline
+def is_sampled(now: int, period: float) -> bool:
+    """True of one example in `period`, spread evenly and in step with no rhythm that a stream may have."""
+    return bool(np.uint64(now) * _GOLDEN >> np.uint64(32) < 2.0**32 / period)
+
+
+@inline
 def observe(numeric: Record, scaling: Record, value: float, now: int) -> None:
     """Take in a value of example number `now`, and set the scaling for the next."""
-    _take_census(numeric, now)
+    _take_census(numeric, now, 1 if numeric.count < SETTLED else SAMPLE_PERIOD)
     lowest, highest = numeric.lowest, numeric.highest
     numeric.lowest, numeric.highest = min(lowest, value), max(highest, value)
     numeric.count = min(numeric.count + 1, MEMORY)
@@ -61,10 +69,10 @@ def observe(numeric: Record, scaling: Record, value: float, now: int) -> None:
 
 
 @inline
-def _take_census(numeric: Record, now: int) -> None:
-    numeric.sightings += 1
+def _take_census(numeric: Record, now: int, sightings: int) -> None:
+    numeric.sightings += sightings
     elapsed = now + 1 - numeric.census_start
-    if elapsed >= max(SHORTEST_CENSUS, min(now >> 1, LONGEST_CENSUS)):
+    if elapsed >= max(SHORTEST_CENSUS, min(now >> 1, LONGEST_CENSUS * sightings)):
         numeric.frequent = numeric.sightings > elapsed * (RARE_BELOW if numeric.frequent else FREQUENT_ABOVE)
         numeric.bucketed |= numeric.frequent
         numeric.census_start, numeric.sightings = now + 1, 0

@@ -148,7 +148,6 @@ class Table:
         slots = 2 * _power_of_two(self.room - 1)  # the intercept takes none
         self.index = self.index._replace(slots=zeros(slots, SLOT))
         self._marks = np.zeros(slots + 1, np.int64)
-        self._marks[-1] = 1
         fill_slots(self.index, seen)
 
     def _last_seen(self) -> Array:

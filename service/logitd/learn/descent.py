@@ -6,20 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline, kernel
-from logitd.compiled.primitives import prefetch
+from logitd.compiled.primitives import copy_record, prefetch
 from logitd.features.rows import INTERCEPT, LOOK_AHEAD, Rows
 from logitd.learn.logistic import probability
-from logitd.learn.penalties import Penalty, paid, shrunk
+from logitd.learn.penalties import Penalty, catch_up, exempt, shift, weight_of
 from logitd.learn.rules import Rule, move
-from logitd.learn.schedules import TRACE_DECAY, TRACE_LIFE, Schedule, adapt, scheduled
+from logitd.learn.schedules import TRACE_DECAY, TRACE_FADE, Schedule, adapt, scheduled
 
 CEILING = 1e4  # on AdaGrad's sum of squares, for importance weights of 1
 MEMORY = 10_000  # examples, for the running means of a row's size and importance
-_FAINTEST = 1e-200
+LANES = 8  # the bench is worked on in multiples of this; what lies past a row's end is thrown away
+_FAINTEST = 1e-100
 
 # Every coordinate has these, then its rule's state. The average of a weight is `weight - lag * pace.fade`,
-# so that all averages move on at each example though only the touched ones are written.
-COORDINATE = [("raw", "f8"), ("lag", "f8"), ("trace", "f4"), ("touched", "u4")]
+# and its trace is `trace * pace.trace_fade`: so all of them move on at each example, though few are written.
+COORDINATE = [("raw", "f8"), ("lag", "f8"), ("trace", "f8")]
 PACE = np.dtype(
     [
         ("steps", "i8"),
@@ -31,9 +32,9 @@ PACE = np.dtype(
         ("importance_square", "f8"),
         ("clock", "f8"),
         ("fade", "f8"),
+        ("trace_fade", "f8"),
     ]
 )
-Debts = Array | None  # None without penalties, which compiles them away
 
 
 class Plan(NamedTuple):
@@ -50,78 +51,50 @@ class Plan(NamedTuple):
 
 @kernel
 def descend(
-    rule: Rule, plan: Plan, paces: Array, coordinates: Array, debts: Debts, rows: Rows, logits: Array
+    rule: Rule, plan: Plan, paces: Array, coordinates: Array, bench: Array, rows: Rows, logits: Array
 ) -> None:
-    """Learn a row for each of `logits`, and leave there what it was scored beforehand."""
+    """Learn a row for each of `logits`, and leave there what it was scored beforehand.
+
+    A row's coordinates are worked on side by side on the `bench`, where the compiler does several at a time.
+    """
     pace = paces[0]
     for row in range(len(logits)):
         start, head = rows.heads[at(row)].stop, rows.heads[at(row + 1)]
+        count, values = head.stop - start, rows.values[at(start) :]
+        lanes = (count + LANES - 1) & -LANES
+        for entry in range(count):
+            prefetch(coordinates, rows.columns[at(start + entry + LOOK_AHEAD)])
+            copy_record(bench, entry, coordinates, rows.columns[at(start + entry)])
         pace.steps += 1
-        now, gain = np.uint32(pace.steps), 0.0 if plan.textbook else 1 / pace.fade
+        gain, trace_gain, clock, step_size = 1 / pace.fade, 1 / pace.trace_fade, pace.clock, pace.step_size
+        for entry in range(lanes):
+            catch_up(bench[at(entry)], plan.penalty, clock, step_size, gain)
 
         logit = lag = trace = 0.0
-        for entry in range(start, head.stop):
-            prefetch(coordinates, rows.columns[at(entry + LOOK_AHEAD)])
-            column, value = rows.columns[at(entry)], rows.values[at(entry)]
-            coordinate = coordinates[column]
-            if debts is not None:
-                prefetch(debts, rows.columns[at(entry + LOOK_AHEAD)])
-                _pay(plan.penalty, pace, coordinate, debts[column], gain)
-            logit += _weight(coordinate, debts, column) * value
+        for entry in range(count):
+            coordinate, value = bench[at(entry)], values[at(entry)]
+            logit += weight_of(coordinate) * value
             lag += coordinate.lag * value
-            trace += _trace(coordinate, now) * value
+            trace += coordinate.trace * value
         logits[at(row)] = logit - lag * pace.fade if plan.predicts_with_average else logit
 
         importance, ceiling, divisor = _normalise(plan, pace, head)
         error = importance * (probability(logit) - head.label)
         if plan.schedule == Schedule.ADAPTIVE:
-            adapt(pace, error * trace, plan.slowest, plan.fastest)
+            adapt(pace, error * trace * pace.trace_fade, plan.slowest, plan.fastest)
         step_size = pace.step_size = scheduled(plan.schedule, pace.rate, pace.steps) / divisor
 
-        for entry in range(start, head.stop):
-            column = rows.columns[at(entry)]
-            coordinate = coordinates[column]
-            direction, scale = move(rule, coordinate, error * rows.values[at(entry)], ceiling)
-            change = -step_size * direction
-            if debts is None:
-                coordinate.raw += change
-            else:
-                change = _move_with_credit(coordinate, debts[column], change, scale)
+        for entry in range(lanes):
+            coordinate = bench[at(entry)]
+            direction, scale = move(rule, coordinate, error * values[at(entry)], ceiling)
+            change = shift(coordinate, -step_size * direction, scale)
             coordinate.lag += change * gain
-            coordinate.trace, coordinate.touched = TRACE_DECAY * _trace(coordinate, now) + change, now
-        if debts is not None:
-            debts[INTERCEPT].scale = 0.0
-            pace.clock += step_size * importance
+            coordinate.trace = TRACE_DECAY * coordinate.trace + change * trace_gain
+        exempt(bench[INTERCEPT])
+        for entry in range(count):
+            copy_record(coordinates, rows.columns[at(start + entry)], bench, entry)
+        pace.clock += step_size * importance
         _fade(plan, pace, coordinates)
-
-
-@inline
-def _weight(coordinate: Record, debts: Debts, column: int) -> float:
-    if debts is None:
-        return float(coordinate.raw)
-    return shrunk(coordinate.raw, debts[column].credit)
-
-
-@inline
-def _trace(coordinate: Record, now: np.uint32) -> np.float32:
-    return np.float32(coordinate.trace) * np.float32(np.uint32(now - coordinate.touched) <= TRACE_LIFE)
-
-
-@inline
-def _pay(penalty: Penalty, pace: Record, coordinate: Record, debt: Record, gain: float) -> None:
-    before = shrunk(coordinate.raw, debt.credit)
-    raw, credit = paid(penalty, coordinate.raw, debt, pace.clock, pace.step_size)
-    coordinate.raw, debt.credit, debt.clock = raw, credit, pace.clock
-    coordinate.lag += (shrunk(raw, credit) - before) * gain
-
-
-@inline
-def _move_with_credit(coordinate: Record, debt: Record, change: float, scale: float) -> float:
-    """How far the weight moves, when the raw value moves by `change`."""
-    before = shrunk(coordinate.raw, debt.credit)
-    coordinate.raw += change
-    debt.scale = scale
-    return shrunk(coordinate.raw, debt.credit) - before
 
 
 @inline
@@ -141,31 +114,32 @@ def _normalise(plan: Plan, pace: Record, head: Record) -> tuple[float, float, fl
 @inline
 def _fade(plan: Plan, pace: Record, coordinates: Array) -> None:
     pace.fade *= 1 - max(plan.recency / (pace.steps + plan.recency), 1 / plan.horizon)
-    if pace.fade < _FAINTEST:  # once in millions of examples
+    pace.trace_fade *= TRACE_FADE
+    if min(pace.fade, pace.trace_fade) < _FAINTEST:  # once in millions of examples
         for column in range(len(coordinates)):
             coordinates[column].lag *= pace.fade
-        pace.fade = 1.0
+            coordinates[column].trace *= pace.trace_fade
+        pace.fade = pace.trace_fade = 1.0
 
 
 @kernel
 def add_settled(
-    plan: Plan, paces: Array, coordinates: Array, debts: Debts, share: float, columns: Array, weights: Array
+    plan: Plan, paces: Array, coordinates: Array, bench: Array, share: float, columns: Array, weights: Array
 ) -> None:
     """Add a share of these columns' settled weights: penalties paid, and averaged. It changes no state."""
-    pace = paces[0]
+    pace, coordinate = paces[0], bench[0]
     for index in range(len(columns)):
-        column = columns[index]
-        weight, credit = coordinates[column].raw, 0.0
-        if debts is not None:
-            weight, credit = paid(plan.penalty, weight, debts[column], pace.clock, pace.step_size)
-            weight = shrunk(weight, credit)
-        if weight or not credit:  # a weight that L1 holds at zero stays exactly there
-            weights[index] += share * (weight - coordinates[column].lag * pace.fade)
+        copy_record(bench, 0, coordinates, columns[index])
+        catch_up(coordinate, plan.penalty, pace.clock, pace.step_size, 0.0)
+        weight = weight_of(coordinate)
+        if weight or not plan.penalty.l1:  # a weight that L1 holds at zero stays exactly there
+            weights[index] += share * (weight if plan.textbook else weight - coordinate.lag * pace.fade)
 
 
 @kernel
-def pay_in_full(plan: Plan, paces: Array, coordinates: Array, debts: Array) -> None:
+def pay_in_full(plan: Plan, paces: Array, coordinates: Array) -> None:
     """Leave each weight in its raw value, so that the debts can be thrown away."""
+    pace = paces[0]
     for column in range(len(coordinates)):
-        _pay(plan.penalty, paces[0], coordinates[column], debts[column], 0.0)
-        coordinates[column].raw = shrunk(coordinates[column].raw, debts[column].credit)
+        catch_up(coordinates[column], plan.penalty, pace.clock, pace.step_size, 0.0)
+        coordinates[column].raw = weight_of(coordinates[column])

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, kept, with_room
+from logitd.compiled.arrays import State, copied, kept, with_room, zeros
 from logitd.compiled.jit import Array
-from logitd.features.rows import Rows
-from logitd.learn.descent import COORDINATE, PACE, Plan, add_settled, descend, pay_in_full
+from logitd.features.rows import WIDEST_ROW, Rows
+from logitd.learn.descent import COORDINATE, LANES, PACE, Plan, add_settled, descend, pay_in_full
 from logitd.learn.penalties import DEBT, Penalty
 from logitd.learn.rules import FAMILIES
 from logitd.learn.schedules import FASTEST, SLOWEST, schedule_named
@@ -58,9 +58,10 @@ class Member:
         )
         self._terms = np.array([(rate, self._plan.schedule, *self._plan.penalty)], _TERMS)
         self._pace = np.zeros(1, PACE)
-        self._pace["rate"], self._pace["fade"] = rate, 1.0
-        self._coordinates = np.zeros(1, [*COORDINATE, *((name, "f8") for name in family.state)])
-        self._debts = np.zeros(1, DEBT) if any(self._plan.penalty) else None
+        self._pace["rate"], self._pace["fade"], self._pace["trace_fade"] = rate, 1.0, 1.0
+        debt = DEBT if any(self._plan.penalty) else []
+        self._coordinates = np.zeros(1, [*COORDINATE, *((name, "f8") for name in family.state), *debt])
+        self._bench = zeros(WIDEST_ROW + LANES, self._coordinates.dtype)
         if state:
             self._restore(state)
 
@@ -71,35 +72,32 @@ class Member:
     def make_room(self, columns: int) -> None:
         if columns > len(self._coordinates):
             self._coordinates = with_room(self._coordinates, columns)
-            self._debts = None if self._debts is None else with_room(self._debts, columns)
 
     def learn(self, rows: Rows, logits: Array) -> None:
-        descend(self._rule, self._plan, self._pace, self._coordinates, self._debts, rows, logits)
+        descend(self._rule, self._plan, self._pace, self._coordinates, self._bench, rows, logits)
 
     def add_settled(self, share: float, columns: Array, weights: Array) -> None:
-        add_settled(self._plan, self._pace, self._coordinates, self._debts, share, columns, weights)
+        add_settled(self._plan, self._pace, self._coordinates, self._bench, share, columns, weights)
 
     def keep(self, columns: Array) -> None:
         self._coordinates = kept(self._coordinates, columns)
-        self._debts = None if self._debts is None else kept(self._debts, columns)
 
     def state(self, width: int) -> State:
-        state = {
+        return {
             "terms": self._terms,
             "pace": self._pace.copy(),
             "coordinates": copied(self._coordinates[:width]),
         }
-        return state if self._debts is None else {**state, "debts": copied(self._debts[:width])}
 
     def _restore(self, state: State) -> None:
-        self._pace, self._coordinates = state["pace"].copy(), with_room(state["coordinates"], 0)
+        self._pace, stored = state["pace"].copy(), with_room(state["coordinates"], 0)
         rate, schedule, *penalty = state["terms"][0].item()
         if (rate, schedule) != self._terms[0].item()[:2]:
             self._pace["rate"] = self._terms["rate"]
         if Penalty(*penalty) == self._plan.penalty:
-            self._debts = with_room(state["debts"], 0) if "debts" in state else None
+            self._coordinates = stored
             return
-        if "debts" in state:
-            former = self._plan._replace(penalty=Penalty(*penalty))
-            pay_in_full(former, self._pace, self._coordinates, copied(state["debts"]))
-        self._debts = None if self._debts is None else with_room(self._debts, len(self._coordinates))
+        pay_in_full(self._plan._replace(penalty=Penalty(*penalty)), self._pace, stored)
+        self.make_room(len(stored))
+        for name in set(stored.dtype.names or ()) - {name for name, _ in DEBT}:
+            self._coordinates[name] = stored[name]

@@ -5,8 +5,8 @@ from enum import IntEnum
 
 from logitd.compiled.jit import Record, inline
 
-TRACE_DECAY = 0.95
-TRACE_LIFE = 10_000  # examples; a column untouched for longer has no trace
+TRACE_DECAY = 0.95  # at each of a column's own steps
+TRACE_FADE = 1 - 1e-4  # at each example, so that a step of long ago says nothing of today's step size
 SLOWEST, FASTEST = 0.25 / 0.7, 16 / 0.7  # the bounds of a learned c, in units of the rule's default
 _MEMORY, _EAGERNESS = 1 - 1e-5, 0.3
 

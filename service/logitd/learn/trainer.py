@@ -148,7 +148,7 @@ def fingerprint(state: State) -> str:
     """A hash of all that later updates depend on, in column order."""
     digest = hashlib.sha256()
     for name in sorted(state):
-        if name.rpartition(".")[2] in {"blend", "columns", "numerics", "pace", "coordinates", "debts"}:
+        if name.rpartition(".")[2] in {"blend", "columns", "numerics", "pace", "coordinates"}:
             digest.update(state[name].view(np.uint8).data)
     return digest.hexdigest()[:32]
 

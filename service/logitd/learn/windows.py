@@ -10,8 +10,9 @@ import numpy as np
 
 from logitd.compiled.arrays import State, copied, prefixed, under, with_room
 from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.primitives import prefetch
 from logitd.features.rows import INTERCEPT, Rows
-from logitd.features.scaling import SCALING
+from logitd.features.scaling import SCALING, is_sampled
 from logitd.learn.logistic import loss, probability
 from logitd.learn.model import Model, score
 from logitd.learn.penalties import Penalty, least_subgradient
@@ -20,14 +21,13 @@ from logitd.learn.progress import RECENT, SCORE, remember
 SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model's age
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
 MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
-SAMPLE_SHARE = 1 / 8
+SAMPLE_PERIOD = 16
 ENDLESS = 2**62
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly, and fall in step with no period
 
 WINDOW = np.dtype(
     [
         ("stop", "i8"),
-        ("sample_share", "f8"),
+        ("sample_period", "f8"),
         ("measured", "i8"),  # in all windows since the penalty last changed
         *((sum_, "f8") for sum_ in ("weight", "frozen_cost", "best_cost", "frozen_penalty", "best_penalty")),
         *((term, "f8") for term in ("l1", "l2")),
@@ -110,7 +110,7 @@ class Windows:
         length = max(SHORTEST, min(seen // 10, LONGEST), affordable)
         window["stop"] = ENDLESS if whole_set else seen + length
         in_full = whole_set or seen < MEASURED_IN_FULL
-        window["sample_share"] = 1.0 if in_full else min(SAMPLE_SHARE, RECENT / length)
+        window["sample_period"] = 1.0 if in_full else max(SAMPLE_PERIOD, length / RECENT)
 
     def state(self, width: int) -> State:
         """Models are not copied: they never change."""
@@ -134,7 +134,7 @@ class Windows:
 
 def _empty_state() -> State:
     window = np.zeros(1, WINDOW)
-    window["stop"], window["sample_share"] = SHORTEST, 1.0
+    window["stop"], window["sample_period"] = SHORTEST, 1.0
     window[["objective", "best_objective", "gradient_norm", "step_norm", "nonzero"]] = math.nan
     nothing = Model(np.zeros(1), np.zeros(1, SCALING))._asdict()
     models = {**prefixed("frozen", nothing), **prefixed("best", nothing)}
@@ -154,9 +154,12 @@ def _measure(
 ) -> None:
     window = windows[0]
     for row in range(count):
-        if (np.uint64(seen + row) * _GOLDEN >> np.uint64(32)) >= window.sample_share * 2.0**32:
+        if not is_sampled(seen + row, window.sample_period):
             continue
         head = rows.heads[at(row + 1)]
+        for entry in range(rows.heads[at(row)].stop, head.stop):
+            prefetch(gradient, rows.columns[at(entry)])
+            prefetch(best.weights, rows.columns[at(entry)])
         logit = score(frozen, rows, row)
         error = head.weight * (probability(logit) - head.label)
         for entry in range(rows.heads[at(row)].stop, head.stop):

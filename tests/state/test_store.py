@@ -1,0 +1,94 @@
+"""The checkpoint file and its folder."""
+
+import io
+import os
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from logitd.checkpoint import format
+from logitd.checkpoint.contents import Checkpoint, Header, Ledger
+from logitd.checkpoint.retention import DAY, HOUR, Stored, expendable
+from logitd.checkpoint.store import Store
+from logitd.faults import Refusal
+from logitd.sources.protocol import Cursor, Position
+
+
+def checkpoint(examples):
+    ledger = Ledger(positions={"kafka": Position({"topic": "t"}, {"0": Cursor(examples, "3")})})
+    records = np.array([(1.5, 2), (-0.0, 7)], [("raw", "f8"), ("seen", "u4")])
+    header = Header(summary={"examples": examples}, settings={}, ledger=ledger)
+    return Checkpoint(header, {"records": records, "nothing": np.zeros(0)})
+
+
+def as_bytes(saved):
+    file = io.BytesIO()
+    format.write(saved, file)
+    return file.getvalue()
+
+
+def test_a_checkpoint_reads_back_whole():
+    saved = checkpoint(5)
+    loaded = format.read(io.BytesIO(as_bytes(saved)))
+    assert loaded.header == saved.header
+    assert loaded.state["records"].tolist() == [(1.5, 2), (-0.0, 7)]
+    assert loaded.state["nothing"].shape == (0,)
+
+
+def test_every_cut_and_every_flipped_byte_is_detected():
+    whole, chance = as_bytes(checkpoint(5)), random.Random(1)
+    for place in range(len(whole)):
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << chance.randrange(8)
+        for damaged in (whole[:place], flipped):
+            with pytest.raises(format.Damaged):
+                format.read(io.BytesIO(damaged))
+
+
+def test_a_newer_format_is_refused_rather_than_passed_over(tmp_path, monkeypatch):
+    store = Store(tmp_path)
+    store.save(checkpoint(1))
+    with monkeypatch.context() as future:
+        future.setattr(format, "VERSION", format.VERSION + 1)
+        store.save(checkpoint(2))
+    with pytest.raises(Refusal, match="upgrade logitd"):
+        store.latest()
+
+
+@pytest.mark.parametrize(("owner", "step"), [(format, "write"), (os, "fsync"), (Path, "replace")])
+def test_a_failure_at_any_step_of_saving_leaves_the_last_checkpoint(tmp_path, monkeypatch, owner, step):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    store = Store(tmp_path)
+    first = store.save(checkpoint(1))
+    monkeypatch.setattr(owner, step, fail)
+    with pytest.raises(OSError, match="No space"):
+        store.save(checkpoint(2))
+    assert list(tmp_path.iterdir()) == [first.path]
+    assert store.latest()[1].header.summary == {"examples": 1}
+
+
+def kept_after(seconds, budget):
+    kept = []
+    for number, now in enumerate(range(0, seconds, 600)):
+        kept.append(Stored(number, now, 1, Path()))
+        gone = expendable(kept, now, budget)
+        kept = [one for one in kept if one not in gone]
+    return [now - one.time for one in kept]
+
+
+def test_checkpoints_are_thinned_to_the_last_three_then_hourly_for_a_day_then_daily_for_a_week():
+    ages = kept_after(10 * DAY, budget=1000)
+    assert ages[-3:] == [1200, 600, 0]
+    assert {age // HOUR for age in ages if age < DAY} == set(range(24))
+    assert {age // DAY for age in ages} == set(range(7))
+    assert len(ages) <= 3 + 25 + 7
+
+
+def test_the_budget_takes_hourly_checkpoints_before_daily_ones_and_never_the_last_three():
+    assert {age // DAY for age in kept_after(10 * DAY, budget=12)} == set(range(7))
+    assert len(kept_after(10 * DAY, budget=12)) == 12
+    assert kept_after(DAY, budget=0) == [1200, 600, 0]
