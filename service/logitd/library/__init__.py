@@ -1,0 +1,1 @@
+"""The worker's learning, for use from Python."""

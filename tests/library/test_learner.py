@@ -1,0 +1,256 @@
+import copy
+import datetime
+import json
+import math
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from logitd import Halt, Learner, Refusal
+from logitd.checkpoint.store import Store
+from logitd.library.spelling import spelled, zipped
+from logitd.sources.clicks import ClickLog
+from tests.support.cli import summary
+
+MESSAGES = [json.loads(line) for line in ClickLog(1).lines(0, 6000).splitlines()]
+ROWS, LABELS = [one["features"] for one in MESSAGES], [one["label"] for one in MESSAGES]
+
+
+def learned(rows, labels, weights=None, **settings):
+    learner = Learner(**settings)
+    learner.learn_many(rows, labels, weights)
+    return learner
+
+
+def written(path, messages):
+    path.write_text("".join(json.dumps(message) + "\n" for message in messages))
+    return path
+
+
+def numbers():
+    random = np.random.default_rng(0)
+    values = np.where(random.random((5000, 12)) < 0.2, random.normal(0, 30, (5000, 12)).round(1), 0)
+    return values, (values[:, 0] > values[:, 1]).astype(int)
+
+
+def test_importing_logitd_loads_nothing_heavy():
+    code = "import logitd, sys; print({'numpy', 'numba', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_one_at_a_time_many_at_once_and_the_worker_agree(tmp_path):
+    weights = np.random.default_rng(0).choice([0, 0.5, 1, 3], len(ROWS))
+    messages = [one | {"weight": weight} for one, weight in zip(MESSAGES, weights, strict=True)]
+    single = Learner()
+    for row, label, weight in zip(ROWS, LABELS, weights, strict=True):
+        single.learn_one(row, label, weight)
+    expected = summary("train", written(tmp_path / "a.jsonl", messages))
+    assert single.summary() == learned(ROWS, LABELS, weights).summary() == expected
+
+
+def test_field_settings_mean_what_they_mean_to_the_worker(tmp_path):
+    rows = [
+        row | {"clicked": "yes" if label else "no", "w": row["slot"]}
+        for row, label in zip(ROWS, LABELS, strict=True)
+    ]
+    chosen = {"root_field": "body", "label_field": "clicked", "weight_field": "w", "where": "device=phone"}
+    chosen |= {"positive_label": "yes", "negative_label": "no", "cross": "site:slot", "ignore_fields": "ad"}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in chosen.items()]
+    expected = summary("train", written(tmp_path / "a.jsonl", [{"body": row} for row in rows]), *flags)
+    labels, weights = [row["clicked"] for row in rows], [row["w"] for row in rows]
+    assert learned(rows, labels, **chosen).summary() == expected
+    assert learned(ROWS, labels, weights, **chosen).summary() == expected
+
+
+def test_a_model_goes_from_the_worker_to_a_learner_and_back(tmp_path):
+    state, first = tmp_path / "state", written(tmp_path / "a.jsonl", MESSAGES[:2000])
+    summary("train", first, "--state-dir", state)
+    learner = Learner.load(state)
+    learner.learn_many(ROWS[2000:4000], LABELS[2000:4000])
+    learner.save(state)
+    # The first file is named again, and is not learned twice.
+    result = summary("train", first, written(tmp_path / "b.jsonl", MESSAGES[4000:]), "--state-dir", state)
+    assert result == learned(ROWS, LABELS).summary()
+
+
+def test_saving_buries_no_other_checkpoint_and_honours_the_lock(tmp_path):
+    ours = learned(ROWS[:100], LABELS[:100])
+    ours.save(tmp_path)
+    ours.save(tmp_path)
+    theirs = Learner.load(tmp_path)
+    theirs.learn_one(ROWS[100], LABELS[100])
+    theirs.save(tmp_path)
+    for stranger in (ours, Learner()):
+        with pytest.raises(Refusal, match="replace=True"):
+            stranger.save(tmp_path)
+    with Store(tmp_path).lock(), pytest.raises(Refusal, match="in use"):
+        theirs.save(tmp_path)
+    assert Learner.load(tmp_path).fingerprint == theirs.fingerprint
+    ours.save(tmp_path, replace=True)
+    assert Learner.load(tmp_path).fingerprint == ours.fingerprint
+
+
+def test_loading_keeps_the_settings_and_refuses_changes_that_would_spoil_the_state(tmp_path):
+    with pytest.raises(Refusal, match="no checkpoint"):
+        Learner.load(tmp_path)
+    learned(ROWS[:100], LABELS[:100], ignore_fields=["ad"]).save(tmp_path)
+    assert (
+        repr(Learner.load(tmp_path, learning_rate=2)) == "Learner(learning_rate=2.0, ignore_fields=('ad',))"
+    )
+    with pytest.raises(ValueError, match="optimizer cannot change"):
+        Learner.load(tmp_path, optimizer="sgd")
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"learning_rate": -1}, {"optimiser": "sgd"}, {"optimizer": "x"}, {"port": 1}]
+)
+def test_a_wrong_setting_is_named(wrong):
+    with pytest.raises(ValueError, match=f"^{next(iter(wrong))} "):
+        Learner(**wrong)
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32, np.int16, bool, object])
+def test_an_array_is_rows_named_by_column(kind):
+    values, labels = numbers()
+    values = np.asfortranarray(values.astype(kind))
+    rows = [dict(enumerate(row)) for row in (values * 1).tolist()]
+    learner = learned(values, labels)
+    assert learner.fingerprint == learned(rows, labels.tolist()).fingerprint
+    assert np.array_equal(learner.predict_many(values), learner.predict_many(rows))
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csc_array, scipy.sparse.coo_array])
+def test_a_sparse_matrix_is_rows_of_its_stored_entries(kind):
+    values, labels = numbers()
+    rows = [{str(column): value for column, value in enumerate(row) if value} for row in values]
+    learner = learned(kind(values), labels)
+    assert learner.fingerprint == learned(rows, labels).fingerprint
+    assert np.array_equal(learner.predict_many(kind(values)), learner.predict_many(rows))
+    assert learner.predict_one(kind(values[3:4])) == learner.predict_one(rows[3])
+
+
+def test_a_data_frame_is_rows_named_by_its_columns():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(ROWS, index=range(len(ROWS), 0, -1))
+    learner = learned(frame, pandas.Series(LABELS, frame.index))
+    assert learner.fingerprint == learned(ROWS, LABELS).fingerprint
+    assert learner.predict_one(frame.iloc[0]) == learner.predict_one(ROWS[0])
+
+
+@pytest.mark.parametrize(
+    ("value", "plain"),
+    [
+        ({"a": np.float32(0.5), "b": np.int8(7), "c": np.True_}, {"a": 0.5, "b": 7, "c": True}),
+        ({"a": np.float32(0.1), "b": None, "c": math.nan}, {"a": np.float32(0.1)}),
+        ({1: "é", 2: 10**30}, {"1": "é", "2": 1e30}),
+        ({"a": {"y", "x"}, "b": np.arange(2)}, {"a": ["x", "y"], "b": [0, 1]}),
+        ({"a": datetime.date(2020, 1, 2), "b": None}, {"a": "2020-01-02"}),
+        ({"a": "word " * 20_000}, {"a": "word word word"}),
+    ],
+)
+def test_python_values_mean_what_their_json_means(value, plain):
+    learner = Learner()
+    learner.learn_one(value, np.True_)
+    assert learner.fingerprint == learned([value], [1]).fingerprint == learned([plain], [1]).fingerprint
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.floats(allow_nan=False) | st.text('\\"[]{},é'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('\\"},a'), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.lists(st.tuples(JSON, JSON), min_size=1, max_size=4))
+def test_lists_of_any_values_zip_into_objects(pairs):
+    first, second = map(spelled, zip(*pairs, strict=True))
+    text, ends = zipped({"a": first, "b": second}, len(pairs))
+    objects = [json.loads(piece.tobytes()) for piece in np.split(text, ends)[:-1]]
+    assert objects == [{"a": a, "b": b} for a, b in pairs]
+
+
+@pytest.mark.parametrize(
+    ("row", "label", "weight", "cause"),
+    [
+        ({"a": 1}, 2, 1, "bad_label"),
+        ({"a": 1}, [1, 0], 1, "bad_label"),
+        ({"a": 1}, math.nan, 1, "missing_label"),
+        ({"a": 1}, 1, -1, "bad_weight"),
+        ({"a": 1}, 1, math.inf, "bad_weight"),
+        ({"a": [math.inf]}, 1, 1, "number_too_large"),
+        ({"a": 10**200}, 1, 1, "number_too_large"),
+        ("text", 1, 1, "bad_features"),
+        ({"a": object()}, 1, 1, "cannot be written as JSON"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_of_its_call_is_learned(row, label, weight, cause):
+    learner = Learner()
+    learner.learn_one(ROWS[0], LABELS[0])
+    with pytest.raises(ValueError, match=cause):
+        learner.learn_one(row, label, weight)
+    with pytest.raises(ValueError, match=f"row 6000 .*{cause}"):
+        learner.learn_many([*ROWS, row], [*LABELS, label], [1] * 6000 + [weight])
+    assert learner.summary() == learned(ROWS[:1], LABELS[:1]).summary()
+
+
+@pytest.mark.parametrize("kind", [np.array, np.float32, scipy.sparse.csr_array])
+def test_infinity_in_an_array_is_an_error_and_nan_is_missing(kind):
+    with pytest.raises(ValueError, match=r"row 1 .*number_too_large"):
+        Learner().predict_many(kind([[1, 2], [-math.inf, 1]]))
+    assert learned(kind([[math.nan, 2]]), [1]).fingerprint == learned([{"1": 2}], [1]).fingerprint
+
+
+def test_rows_and_labels_of_the_wrong_shape_are_refused():
+    with pytest.raises(ValueError, match="3 rows but 2 labels"):
+        learned(ROWS[:3], LABELS[:2])
+    with pytest.raises(ValueError, match="2 dimensions"):
+        learned(np.ones(3), [1, 1, 1])
+    with pytest.raises(ValueError, match="one dict"):
+        Learner().predict_many(ROWS[0])
+
+
+def test_predictions_follow_every_row_learned_so_far():
+    learner, row = Learner(), {"a": "x"}
+    assert (learner.predict_one(row), learner.predict_many([]).shape) == (0.5, (0,))
+    learner.learn_one(row, 1)
+    row["a"] = "changed by the caller"
+    assert learner.predict_one({"a": "x"}) > learner.predict_one(row) > 0.5
+    learner.learn_many(ROWS, LABELS)
+    assert learner.predict_many(ROWS)[-50:].tolist() == [learner.predict_one(row) for row in ROWS[-50:]]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda learner: pickle.loads(pickle.dumps(learner))])
+def test_a_copy_learns_on_by_itself(duplicate):
+    original = learned(ROWS[:3000], LABELS[:3000])
+    twin = duplicate(original)
+    twin.learn_many(ROWS[3000:], LABELS[3000:])
+    assert twin.summary() == learned(ROWS, LABELS).summary()
+    assert original.summary()["examples"] == 3000
+
+
+def test_threads_lose_no_row():
+    learner = Learner()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda row: (learner.learn_one(row, 1), learner.predict_one(row)), ROWS[:1000]))
+    assert learner.summary()["examples"] == 1000
+
+
+def test_a_diverged_model_says_so_from_then_on_and_is_never_saved(tmp_path):
+    learner = Learner(optimizer="sgd", textbook=True)
+    for use in (
+        lambda: learner.learn_many([{"a": 1e149}] * 500, [0, 1] * 250),
+        lambda: learner.learn_one({"a": 1}, 1),
+        lambda: learner.predict_one({"a": 1}),
+        lambda: learner.save(tmp_path),
+    ):
+        with pytest.raises(Halt, match="diverged"):
+            use()
+    assert not list(tmp_path.iterdir())
