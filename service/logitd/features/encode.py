@@ -20,7 +20,7 @@ Marks = Array | None
 class Visit(NamedTuple):
     """One example's way through the index."""
 
-    index: Index
+    table: Index
     source: Examples
     rows: Rows
     now: int  # the number of the example, or of the look-up
@@ -66,12 +66,12 @@ def _needs_room(index: Index, before: Record, example: Record) -> bool:
 @inline
 def _target(visit: Visit, marks: Marks, entry: Record, key: Key, kind: int, bucket: int) -> int:
     """What a key leads to; NOTHING for a feature that is unknown, or that this example has given already."""
-    slots = visit.index.slots
+    slots = visit.table.slots
     place = find(slots, key)
     slot = slots[at(place)]
     if marks is None:
         if rarely(slot.key != key):
-            admit(visit.index, visit.source, entry, key, slot, kind, bucket)
+            admit(visit.table, visit.source, entry, key, slot, kind, bucket)
         repeated, slot.seen = slot.seen == np.uint32(visit.now), visit.now
     else:
         repeated, marks[at(place)] = marks[at(place)] == visit.now, visit.now
@@ -81,7 +81,7 @@ def _target(visit: Visit, marks: Marks, entry: Record, key: Key, kind: int, buck
 @inline
 def _add_slopes(visit: Visit, marks: Marks, first: int, stop: int, end: int) -> tuple[int, float]:
     """Like the next, it returns where the row now ends, and the sum of the squares of its values."""
-    index, rows, square = visit.index, visit.rows, 0.0
+    index, rows, square = visit.table, visit.rows, 0.0
     for number in range(first, stop):
         entry = visit.source.numbers[at(number)]
         prefetch(index.slots, home(index.slots, visit.source.numbers[at(number + LOOK_AHEAD)].key))
@@ -125,7 +125,7 @@ def _add_bucket(visit: Visit, marks: Marks, entry: Record, bucket: int, share: f
 
 @inline
 def _add_categories(visit: Visit, marks: Marks, first: int, stop: int, end: int) -> int:
-    slots, categories = visit.index.slots, visit.source.categories
+    slots, categories = visit.table.slots, visit.source.categories
     for number in range(first, stop):
         prefetch(slots, home(slots, categories[at(number + LOOK_AHEAD)].key))
         entry = categories[at(number)]
@@ -137,7 +137,7 @@ def _add_categories(visit: Visit, marks: Marks, first: int, stop: int, end: int)
 
 @inline
 def _observe_slopes(visit: Visit, first: int, stop: int) -> None:
-    index, sampled = visit.index, is_sampled(visit.now, SAMPLE_PERIOD)
+    index, sampled = visit.table, is_sampled(visit.now, SAMPLE_PERIOD)
     for slope in range(first, first if index.textbook else stop):
         unscaled = visit.rows.unscaled[at(slope)]
         numeric = index.numerics[unscaled.numeric]
