@@ -1,5 +1,6 @@
 """The fetch loop yields what KafkaConsumer yields."""
 
+import itertools
 import os
 import time
 from datetime import UTC, datetime
@@ -41,7 +42,8 @@ def test_more_than_a_fetch_holds_arrives_whole_and_no_partition_starves(broker, 
     ]
     reading = read(broker, topic, format="vw")
     assert reading.values == sent[0] + sent[1] + sent[2]
-    assert {run.partition for run in reading.runs[:4]} == {"0", "1", "2"}
+    before_any_ends = itertools.takewhile(lambda run: run.cursor.offset < 10_000, reading.runs)
+    assert {run.partition for run in before_any_ends} == {"0", "1", "2"}
     assert {run.syntax for run in reading.runs} == {"vw"}
 
 

@@ -29,18 +29,21 @@ class DeadLetters(threading.Thread):
         self._halt: Halt | None = None
         self._closed = False
 
-    def add(self, messages: Messages, rejections: Sequence[Rejection], stop: threading.Event) -> None:
-        """Waits while the backlog is full, which holds learning to the pace of this topic."""
+    def add(self, messages: Messages, rejections: Sequence[Rejection]) -> None:
         letters = [self._letter(messages, rejection) for rejection in rejections]
         with self._changed:
             if self.ident is None:
                 self.start()
-            while self._backlog_bytes > _BACKLOG_BYTES and not (self._halt or self._closed or stop.is_set()):
-                self._changed.wait(0.2)
             self._backlog.extend(letters)
             self._backlog_bytes += sum(size for _, size in letters)
             self._added += len(letters)
             self._changed.notify_all()
+
+    def wait_for_room(self, stop: threading.Event) -> None:
+        """Holds reading to the pace of this topic."""
+        with self._changed:
+            while self._backlog_bytes > _BACKLOG_BYTES and not (self._halt or self._closed or stop.is_set()):
+                self._changed.wait(0.2)
             if self._halt:
                 raise self._halt
 

@@ -13,12 +13,13 @@ from logitd.compiled.jit import Array
 from logitd.sources.kafka.ledger import Ledger
 from logitd.sources.kafka.losses import Loss, out_of_range
 from logitd.sources.kafka.records.batches import drop_aborted, scan
-from logitd.sources.kafka.records.runs import RUN_BYTES, after
+from logitd.sources.kafka.records.runs import after
 from logitd.sources.kafka.trouble import Away, check
 from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, READ_COMMITTED, Layout, offset_at
 from logitd.sources.kafka.wire.connection import Connection
 from logitd.sources.protocol import Cursor, Messages
 
+FETCH_BYTES = 4 * 2**20  # from all brokers together; a fetch has a fixed cost, most of it on the broker
 _LONG_POLL_MS = 500
 
 
@@ -49,7 +50,7 @@ class Fetcher(threading.Thread):
         self._connection, self._ledger, self._to_runs, self._alarm = connection, ledger, to_runs, alarm
         self._cursors = {partition: ledger.position.cursors[str(partition)] for partition in partitions}
         brokers = len({leader.address for leader in layout.leaders.values() if leader})
-        self._max_bytes = max(RUN_BYTES // 2, RUN_BYTES // brokers)
+        self._max_bytes = max(2**20, FETCH_BYTES // brokers)
         self._retired = threading.Event()
 
     def retire(self) -> None:

@@ -39,15 +39,17 @@ class KafkaSource(Source):
         self._letters = DeadLetters(settings, topic) if (topic := settings.dead_letter_topic) else None
         self._supervisor: Supervisor | None = None
         self._ends: dict[str, int] = {}
-        self._stop = Event()
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
         ledger = Ledger(position, self._settings.stop_at_end)
         supervisor = Supervisor(self._settings, ledger, self._to_runs)
-        self._supervisor, self._ends, self._stop = supervisor, ledger.ends, stop
+        self._supervisor, self._ends = supervisor, ledger.ends
         supervisor.start()
         try:
-            yield from ledger.entries(stop)
+            for entry in ledger.entries(stop):
+                if self._letters:
+                    self._letters.wait_for_room(stop)
+                yield entry
         finally:
             supervisor.stop()
 
@@ -59,7 +61,7 @@ class KafkaSource(Source):
 
     def set_aside(self, messages: Messages, rejections: Sequence[Rejection]) -> None:
         if self._letters and rejections:
-            self._letters.add(messages, rejections, self._stop)
+            self._letters.add(messages, rejections)
 
     def before_checkpoint(self) -> None:
         if self._letters:

@@ -61,6 +61,7 @@ def _loss(partition: int, batch: Array, wanted: int, cause: str) -> Loss:
 
 def _unpack(data: Array, batches: Array) -> tuple[Array, Array]:
     """Uncompressed bytes for as many of the batches as make a run, and those batches' places in them."""
+    batches = batches[: 1 + batches["end"].searchsorted(batches[0]["start"] + RUN_BYTES)]
     if not batches["codec"].any():
         return data, batches
     for size in _ROOMS:
