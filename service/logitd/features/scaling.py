@@ -8,7 +8,7 @@ from logitd import limits
 from logitd.compiled.jit import Record, inline
 from logitd.compiled.primitives import bits_of, float_of
 
-CLIP = 5.0
+CLIP = 3.0  # deviations; the buckets carry what lies beyond
 SETTLED, SAMPLE_PERIOD = 10_000, 16  # after so many values, the statistics need only one example in so many
 MEMORY = 1e5  # values; the statistics fade beyond this, so that they follow an endless stream
 FREQUENT_ABOVE, RARE_BELOW = 0.6, 0.4
