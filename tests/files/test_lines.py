@@ -64,7 +64,7 @@ def test_a_cut_or_false_gzip_file_is_refused(write):
     path.write_bytes(path.read_bytes()[:-12])
     with pytest.raises(Refusal, match="cut off"):
         read(path)
-    path.write_text("{}\n")
+    path.write_text("{}\n" * 1000)
     with pytest.raises(Refusal, match="not the gzip file"):
         read(path)
 

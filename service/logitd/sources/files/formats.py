@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from threading import Event
 
@@ -14,6 +15,7 @@ from logitd.sources.files.run import Run
 from logitd.sources.files.streams import Input, Peeked, Stream, Unreadable
 from logitd.sources.protocol import Syntax
 
+TABLES = ("csv", "tsv", "parquet")
 SUFFIXES: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -38,10 +40,15 @@ class Reader:
         self.syntax: Syntax = self._format if self._format in ("vw", "libsvm") else "json"
         if self._format == "avro":
             raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
-        if self._format in ("csv", "tsv", "parquet") and not find_spec("pyarrow"):
+        if self._format in TABLES and not find_spec("pyarrow"):
             raise Refusal(f'{self.input.name} is a table, which needs pyarrow: pip install ".[tables]"')
 
     def runs(self, stop: Event) -> Iterator[Run]:
+        is_costly = self.input.is_gzipped or self._format in TABLES
+        runs = self._runs(stop)
+        return _ahead(runs) if is_costly and self.input.size is not None else runs
+
+    def _runs(self, stop: Event) -> Iterator[Run]:
         with self.input.open(stop) as stream:
             if self._format == "parquet":
                 from logitd.sources.files.tables.parquet import parquet_runs
@@ -63,3 +70,12 @@ class Reader:
             text.head = text.head[opening.end() :]
             return ArrayAsLines(text)
         return text
+
+
+def _ahead(runs: Iterator[Run]) -> Iterator[Run]:
+    """Make the next run while this one is decoded. Not for a pipe, whose next run may never come."""
+    with ThreadPoolExecutor(1, "unpack") as thread:
+        coming = thread.submit(next, runs, None)
+        while run := coming.result():
+            coming = thread.submit(next, runs, None)
+            yield run

@@ -1,15 +1,15 @@
 """The bytes of a file, a gzipped file or a pipe."""
 
-import gzip
 import io
 import os
 import select
 import stat
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
 from typing import Any
+
+from isal import igzip, isal_zlib
 
 from logitd.faults import Refusal
 
@@ -44,7 +44,7 @@ class Input:
     @contextmanager
     def open(self, stop: Event) -> Iterator[Stream]:
         with self._refusing(), _File(self, stop) as file:
-            yield gzip.GzipFile(fileobj=file) if self.is_gzipped else file
+            yield igzip.open(file) if self.is_gzipped else file  # type: ignore[no-untyped-call]
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
@@ -54,7 +54,7 @@ class Input:
             raise Refusal(f"{self.name} {fault}") from None
         except EOFError:
             raise Refusal(f"{self.name} is cut off; run again with the whole file to go on") from None
-        except (gzip.BadGzipFile, zlib.error):
+        except (igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
             raise Refusal(f"{self.name} is damaged, or is not the gzip file that its name says") from None
         except OSError as error:
             raise Refusal(f"{self.name} cannot be read: {error.strerror or error}") from None

@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes
 from logitd.sources.files.lines import NEWLINE, RETURN, SPACE
 
 QUOTE, BACKSLASH, POINT, COMMA, PLUS, MINUS, ZERO, NINE, LETTER_E = b'"\\.,+-09e'
@@ -16,8 +17,7 @@ _TRUE, _FALSE, NULL, _NAN, _ESCAPE, _HEX = (
     np.frombuffer(word, np.uint8)
     for word in (b"true", b"false", b"null", b"nan", b"\\u00", b"0123456789abcdef")
 )
-# A cell with none of these bytes is right as it stands, in quotes. Each word above has a u, l or n.
-_NEEDS_A_LOOK = np.array([byte <= SPACE or byte in b'"\\.,+-uUlLnN' for byte in range(256)], np.uint8)
+_FIRST_LETTER = ord("A")
 
 
 class Kind(IntEnum):
@@ -32,22 +32,39 @@ class Kind(IntEnum):
 
 @inline
 def write_cell(data: Array, start: int, end: int, kind: int, out: Array, place: int) -> int:
-    if kind == Kind.JSON:
-        return copy(data, start, end, out, place)
-    look = kind == Kind.BYTES
-    for index in range(end - start):
-        byte = out[at(place + 1 + index)] = data[at(start + index)]
-        look |= _NEEDS_A_LOOK[byte] != 0
-    if look:
+    """Both arrays need a block of slack. A typed cell that is blank writes nothing."""
+    if kind == Kind.JSON and start < end:
+        return copy_blocks(data, start, end, out, place)
+    # Most cells are right as they stand, in quotes.
+    may_be_a_word = (end - start <= len(_FALSE)) & (data[at(start)] >= _FIRST_LETTER)
+    if (start == end) | may_be_a_word | (kind == Kind.BYTES) | _has_punctuation(data, start, end):
         return _write_with_care(data, start, end, kind, out, place)
-    out[at(place)] = out[at(place + 1 + end - start)] = QUOTE
-    return place + 2 + end - start
+    return _put(QUOTE, out, copy_blocks(data, start, end, out, _put(QUOTE, out, place)))
+
+
+@inline
+def _has_punctuation(data: Array, start: int, end: int) -> bool:
+    while True:
+        found = bytes_between(data, start, 0, POINT) | bytes_between(data, start, BACKSLASH, BACKSLASH)
+        if end - start <= BLOCK:
+            return bool(found & ((1 << (end - start)) - 1))
+        if found:
+            return True
+        start += BLOCK
+
+
+@inline
+def copy_blocks(data: Array, start: int, end: int, out: Array, place: int) -> int:
+    """It may copy up to a block too much: a copy of fixed size is one instruction."""
+    copy_bytes(out, place, data, start, BLOCK)
+    if end - start > BLOCK:
+        copy_bytes(out, place, data, start, end - start)
+    return place + end - start
 
 
 @inline
 def copy(data: Array, start: int, end: int, out: Array, place: int) -> int:
-    for index in range(end - start):
-        out[at(place + index)] = data[at(start + index)]
+    copy_bytes(out, place, data, start, end - start)
     return place + end - start
 
 
@@ -60,6 +77,12 @@ def _put(byte: int, out: Array, place: int) -> int:
 @subroutine
 def _write_with_care(data: Array, start: int, end: int, kind: int, out: Array, place: int) -> int:
     if kind >= Kind.POINT:
+        while start < end and data[at(start)] == SPACE:
+            start += 1
+        while start < end and data[at(end - 1)] == SPACE:
+            end -= 1
+        if start == end:
+            return place
         if _spells(data, start, end, NULL) or _spells(data, start, end, _NAN):
             return copy(NULL, 0, len(NULL), out, place)
         if _spells(data, start, end, _TRUE):
@@ -69,6 +92,8 @@ def _write_with_care(data: Array, start: int, end: int, kind: int, out: Array, p
         after = _write_number(data, start, end, kind, out, place)
         if after != NO_NUMBER:
             return after
+    elif start == end:
+        return copy(NULL, 0, len(NULL), out, place)
     return _write_string(data, start, end, kind, out, place)
 
 

@@ -81,7 +81,10 @@ class _Parser:
         refused = {number: reason for number, reason in left_out.items() if reason}
         step = self._template.rows_a_run
         for start in range(0, max(1, len(table)), step):
-            chunks = [column.combine_chunks() for column in table.slice(start, step).columns]
+            chunks = [
+                column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+                for column in table.slice(start, step).columns
+            ]
             texts = self._template.fill([Column(chunk, self._dialect.kind) for chunk in chunks])
             end = numbers[start + step] if start + step < len(table) else self._next_row
             due = {number: refused.pop(number) for number in list(refused) if number < end}

@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 import pyarrow as pa
-from numba import types
 
 from logitd.compiled.jit import Array, at, kernel
-from logitd.sources.files.lines import SPACE
+from logitd.compiled.primitives import BLOCK
 from logitd.sources.files.streams import Unreadable
-from logitd.sources.files.tables.cells import AMBIGUOUS, GROWTH, NULL, Kind, copy, write_cell
+from logitd.sources.files.tables.cells import AMBIGUOUS, GROWTH, NULL, Kind, copy, copy_blocks, write_cell
 
 RUN_BYTES = 2**22
-_STRIDE = 16
-_memcpy: Any = types.ExternalFunction("memcpy", types.voidptr(types.voidptr, types.voidptr, types.uintp))
+_SLACK = pa.array([" " * BLOCK], pa.large_string())
 
 
 class Column(NamedTuple):
@@ -31,9 +29,9 @@ class Texts(NamedTuple):
 
     @classmethod
     def joining(cls, arrays: Sequence[Any]) -> "Texts":
-        joined = pa.concat_arrays(arrays)
+        joined = pa.concat_arrays([*arrays, _SLACK])
         _, bounds, data = joined.buffers()
-        return cls(np.frombuffer(data, np.uint8), np.frombuffer(bounds, np.int64, len(joined) + 1))
+        return cls(np.frombuffer(data, np.uint8), np.frombuffer(bounds, np.int64, len(joined)))
 
     def to_arrow(self) -> Any:
         buffers = [None, pa.py_buffer(self.bounds), pa.py_buffer(self.data)]
@@ -44,7 +42,7 @@ class Template:
     """What stands before each of a row's values, and after the last."""
 
     def __init__(self, pieces: Sequence[bytes]) -> None:
-        data = np.frombuffer(b"".join(pieces) + bytes(_STRIDE), np.uint8)
+        data = np.frombuffer(b"".join(pieces) + bytes(BLOCK), np.uint8)
         self._pieces = Texts(data, np.cumsum([0, *map(len, pieces)]))
         self.rows_a_run = max(1, RUN_BYTES // len(data))
 
@@ -70,25 +68,16 @@ class Template:
 def _fill(pieces: Texts, cells: Texts, kinds: Array, out: Texts) -> bool:
     rows, place = len(out.bounds) - 1, 0
     for row in range(rows):
-        is_kept = False
+        blanks = 0
         for column in range(len(kinds)):
             first, last = pieces.bounds[at(column)], pieces.bounds[at(column + 1)]
-            for done in range(0, last - first, _STRIDE):  # a copy of fixed size is one instruction
-                _memcpy(out.data[at(place + done) :].ctypes, pieces.data[at(first + done) :].ctypes, _STRIDE)
-            place += last - first
+            before = copy_blocks(pieces.data, first, last, out.data, place)
             start, end = cells.bounds[at(column * rows + row)], cells.bounds[at(column * rows + row + 1)]
-            is_typed = kinds[at(column)] >= Kind.POINT
-            while is_typed and start < end and cells.data[at(start)] == SPACE:
-                start += 1
-            while is_typed and start < end and cells.data[at(end - 1)] == SPACE:
-                end -= 1
-            is_kept |= start < end or not is_typed
-            if start == end:
-                place = copy(NULL, 0, len(NULL), out.data, place)
-            else:
-                place = write_cell(cells.data, start, end, kinds[at(column)], out.data, place)
+            place = write_cell(cells.data, start, end, kinds[at(column)], out.data, before)
             if place == AMBIGUOUS:
                 return False
-        place = copy(pieces.data, pieces.bounds[-2], pieces.bounds[-1], out.data, place)
-        place = out.bounds[row + 1] = place if is_kept else out.bounds[row]
+            if place == before:
+                place, blanks = copy(NULL, 0, len(NULL), out.data, place), blanks + 1
+        place = copy_blocks(pieces.data, pieces.bounds[-2], pieces.bounds[-1], out.data, place)
+        place = out.bounds[row + 1] = place if blanks < len(kinds) else out.bounds[row]
     return True
