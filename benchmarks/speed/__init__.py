@@ -1,0 +1,1 @@
+"""Times logitd beside its peers: `python -m benchmarks.speed --help`."""

@@ -1,0 +1,158 @@
+"""What must stay small as the worker grows or idles."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from kafka import KafkaProducer
+
+from benchmarks.speed import contenders as who
+from benchmarks.speed import shapes
+from benchmarks.speed.comparisons import MAIN_EXAMPLES, OTHER_EXAMPLES, Comparison, Pair
+from benchmarks.speed.lab import FEW, Data, Lab
+from benchmarks.speed.serving import PATIENCE_SECONDS, Server, unlabelled
+from benchmarks.speed.shapes import CLICKS
+from benchmarks.speed.timing import Failure, Timing, timed
+from tests.support.cli import command
+
+MANY_FEATURES = 10_000_000
+ROOM = ["--max-features", 2**24]
+LEARNED = "logitd_examples_total"
+
+
+class Bound(NamedTuple):
+    work: str
+    most: float
+    unit: str
+    measure: Callable[[], float]
+    once: bool = False  # too slow to repeat
+
+
+def bounds(lab: Lab) -> Iterator[Bound]:
+    yield Bound("idle topic, from send to learned, 99th percentile", 20, "ms", partial(_idle_delay, lab))
+    for path in ("/metrics", "/predict"):
+        yield Bound(
+            f"{path} while learning flat out, 99th percentile", 50, "ms", partial(_busy_delay, lab, path)
+        )
+    yield Bound("10 million features, longest stall at a checkpoint", 0.5, "s", partial(_stall, lab), True)
+    yield Bound("10 million features, restart until ready", 5, "s", partial(_restart, lab))
+    yield Bound("--help", 0.4, "s", lambda: timed(command("--help"))[0])
+    yield Bound("a settings error", 0.4, "s", lambda: timed(command("train", "-", "--l1", "x"), status=2)[0])
+    yield Bound("first compile, with its notice", 30, "s", partial(_first_compile, lab), True)
+    yield Bound("a small model's worker, peak memory", 250, "MB", partial(_peak_memory, lab), True)
+
+
+def large_beside_small(lab: Lab) -> Comparison:
+    def prepare(_: ExitStack) -> Pair:
+        state, learned = _large_model(lab)
+
+        def run(data: Data) -> Timing:
+            timing = who.learn("train", lab.file(data, "json"), "--state-dir", lab.fresh_state(state), *ROOM)
+            return Timing(timing.examples - learned, timing.seconds)
+
+        large = who.from_command("logitd", lab.data(shapes.with_ids(learned), OTHER_EXAMPLES), run, "large")
+        small = who.our_train(lab, lab.data(shapes.with_ids(1000), OTHER_EXAMPLES), "json")
+        return large, replace(small, name="logitd, a small model")
+
+    return Comparison("train, 10 million features", 0.5, prepare)
+
+
+@cache
+def _large_model(lab: Lab) -> tuple[Path, int]:
+    """Its folder, and its examples, each of which brought new ids."""
+    count, state = lab.scaled(MANY_FEATURES // shapes.ID_FIELDS), lab.folder / "large"
+    path = lab.file(Data(shapes.with_ids(count, in_order=True), count), "json")
+    summary = json.loads(timed(command("train", path, "--state-dir", state, "--json", *ROOM))[1].stdout)
+    if summary["features"] < count * shapes.ID_FIELDS:
+        raise Failure(f"the large model has only {summary['features']} features")
+    return state, count
+
+
+def _worker(lab: Lab, stack: ExitStack, topic: str, *flags: Any, start: Path | None = None) -> Server:
+    where = ["--bootstrap-servers", lab.broker.address, "--topic", topic]
+    return Server(stack, command("run", *where, "--state-dir", lab.fresh_state(start), *flags))
+
+
+def _wait_for(worker: Server, examples: int, pause: float = 0) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while worker.metric(LEARNED) < examples:
+        if time.monotonic() > deadline:
+            raise Failure(f"the worker never learned {examples} examples")
+        time.sleep(pause)
+
+
+def _delays(lab: Lab, worker: Server, topic: str) -> Iterator[float]:
+    """From each send until /metrics shows it learned, so the send and a scrape are counted too."""
+    with closing(KafkaProducer(bootstrap_servers=lab.broker.address, linger_ms=0)) as producer:
+        for number, line in enumerate(CLICKS.text(0, 10_000, "json").splitlines(), 1):
+            time.sleep(0.01)
+            started = time.perf_counter()
+            producer.send(topic, line).get(PATIENCE_SECONDS)
+            _wait_for(worker, number)
+            if number > 5:  # the first also wait for the producer to connect
+                yield time.perf_counter() - started
+
+
+def _idle_delay(lab: Lab) -> float:
+    with ExitStack() as stack:
+        topic = lab.empty_topic()
+        delays = stack.enter_context(closing(_delays(lab, _worker(lab, stack, topic), topic)))
+        return 1000 * float(np.percentile([next(delays) for _ in range(150)], 99))
+
+
+def _busy_delay(lab: Lab, path: str) -> float:
+    data, delays = lab.data(CLICKS, MAIN_EXAMPLES), []
+    body = json.dumps(unlabelled(1)[0]).encode() if path == "/predict" else b""
+    with ExitStack() as stack:
+        worker = _worker(lab, stack, lab.topic(data, "json"))
+        _wait_for(worker, 1)
+        while worker.metric(LEARNED) < data.count:
+            started = time.perf_counter()
+            worker.ask(path, body)
+            delays.append(time.perf_counter() - started)
+            time.sleep(0.01)
+    return 1000 * float(np.percentile(delays, 99)) if delays else float("nan")
+
+
+def _stall(lab: Lab) -> float:
+    """The longest wait of a trickle of messages, while two checkpoints are written."""
+    topic, longest = lab.empty_topic(), 0.0
+    with ExitStack() as stack:
+        worker = _worker(lab, stack, topic, "--checkpoint-interval", 2, *ROOM, start=_large_model(lab)[0])
+        delays = stack.enter_context(closing(_delays(lab, worker, topic)))
+        folder = lab.folder / "state"
+        before = set(folder.glob("*.logitd"))
+        while len(set(folder.glob("*.logitd")) - before) < 2:
+            longest = max(longest, next(delays))
+    return longest
+
+
+def _restart(lab: Lab) -> float:
+    with ExitStack() as stack:
+        return _worker(lab, stack, lab.empty_topic(), *ROOM, start=_large_model(lab)[0]).seconds_to_ready
+
+
+def _first_compile(lab: Lab) -> float:
+    nothing_cached = {**os.environ, "NUMBA_CACHE_DIR": str(lab.folder / "compiled")}
+    seconds, done = timed(command("train", lab.file(Data(CLICKS, FEW), "json")), env=nothing_cached)
+    if "Compiling" not in done.stderr:
+        raise Failure("the first compile gave no notice")
+    return seconds
+
+
+def _peak_memory(lab: Lab) -> float:
+    data = lab.data(shapes.SMALL, 3_000_000)
+    who.our_run(lab, data.few()).run()  # compiling is not what is measured
+    with ExitStack() as stack:
+        worker = _worker(lab, stack, lab.topic(data, "json"))
+        _wait_for(worker, data.count, pause=0.1)
+        status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6

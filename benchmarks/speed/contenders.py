@@ -1,0 +1,101 @@
+"""logitd as a user runs it, and each peer with its best settings."""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.lab import Data, Lab
+from benchmarks.speed.timing import Contender, Timing, timed
+from tests.support.cli import command
+
+VW = [sys.executable, "-m", "vowpalwabbit", "--loss_function", "logistic"]
+VW_BITS = ["-b", "20"]
+VW_JSON = ["--json", "--chain_hash"]
+# With its defaults, kcat stalls for a second whenever its queue is full.
+KCAT_TUNING = ["fetch.wait.max.ms=10", "queued.min.messages=10000000", "queued.max.messages.kbytes=2000000"]
+
+
+def from_command(name: str, data: Data, run: Callable[[Data], Timing], *key: Any) -> Contender:
+    return Contender(name, data.count, lambda: run(data), lambda: run(data.few()), (name, data.tls, *key))
+
+
+def learn(*arguments: Any) -> Timing:
+    seconds, done = timed(command(*arguments, "--json"))
+    summary = json.loads(done.stdout)
+    return Timing(summary["examples"], seconds, summary["log_loss"])
+
+
+def topic_flags(lab: Lab, data: Data, layout: str = "json") -> list[Any]:
+    tls = ["--security-protocol", "SSL", "--ssl-ca-file", lab.authority] if data.tls else []
+    return ["--bootstrap-servers", lab.address(data), "--topic", lab.topic(data, layout), *tls]
+
+
+def our_run(lab: Lab, data: Data, *flags: Any, layout: str = "json") -> Contender:
+    def run(data: Data) -> Timing:
+        topic = topic_flags(lab, data, layout)
+        return learn("run", *topic, "--state-dir", lab.fresh_state(), "--stop-at-end", *flags)
+
+    lab.topic(data, layout)
+    return from_command("logitd", data, run, "run", *flags)
+
+
+def our_train(lab: Lab, data: Data, layout: str, *flags: Any) -> Contender:
+    def run(data: Data) -> Timing:
+        return learn("train", lab.file(data, layout), "--state-dir", lab.fresh_state(), *flags)
+
+    lab.file(data, layout)
+    return from_command("logitd", data, run, "train", layout, *flags)
+
+
+def our_predict(lab: Lab, data: Data, state: Path) -> Contender:
+    def run(data: Data) -> Timing:
+        with (out := lab.folder / "predictions").open("w") as file:
+            seconds, _ = timed(command("predict", lab.file(data, "json"), "--state-dir", state), stdout=file)
+        return Timing(out.read_bytes().count(b"\n"), seconds)
+
+    return from_command("logitd", data, run, "predict")
+
+
+def our_produce(lab: Lab, data: Data) -> Contender:
+    def run(data: Data) -> Timing:
+        topic = ["--bootstrap-servers", lab.broker.address, "--topic", lab.empty_topic()]
+        seconds, done = timed(command("produce", lab.file(data, "json"), *topic))
+        return Timing(int(re.findall(r"(\d+) messages were written", done.stderr)[0]), seconds)
+
+    return from_command("logitd", data, run, "produce")
+
+
+def vw(words: list[Any]) -> Timing:
+    seconds, done = timed(words)
+    report = dict(re.findall(r"^(.+) = (\S+)", done.stderr + done.stdout, re.MULTILINE))
+    return Timing(int(report["number of examples"]), seconds, float(report["average loss"]))
+
+
+def vw_on_file(lab: Lab, data: Data, *flags: Any, layout: str = "vw", name: str = "vw") -> Contender:
+    lab.file(data, layout)
+    return from_command(name, data, lambda data: vw([*VW, *flags, "-d", lab.file(data, layout)]), *flags)
+
+
+def vw_on_topic(lab: Lab, data: Data, layout: str = "vw") -> Contender:
+    def run(data: Data) -> Timing:
+        tls = ["security.protocol=ssl", f"ssl.ca.location={lab.authority}"] if data.tls else []
+        kcat = ["kcat", "-C", "-e", "-q", "-b", lab.address(data), "-t", lab.topic(data, layout)]
+        kcat += [f"-X{setting}" for setting in KCAT_TUNING + tls]
+        learner = VW + VW_BITS + (VW_JSON if layout == "vw.json" else [])
+        return vw(["sh", "-c", f"{shlex.join(kcat)} | {shlex.join(learner)}"])
+
+    lab.topic(data, layout)
+    return from_command("kcat | vw --json" if layout == "vw.json" else "kcat | vw", data, run)
+
+
+def program_command(module: str, *arguments: Any) -> list[str]:
+    return [sys.executable, "-m", f"benchmarks.speed.programs.{module}", *map(str, arguments)]
+
+
+def program(name: str, count: int, module: str, *arguments: Any) -> Contender:
+    words = program_command(module, count, *arguments)
+    return Contender(name, count, lambda: Timing(**json.loads(timed(words)[1].stdout)))

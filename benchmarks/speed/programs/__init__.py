@@ -1,0 +1,1 @@
+"""Programs that the harness starts. Each times its own steady work, and prints one JSON object."""

@@ -1,0 +1,89 @@
+"""Timing several contenders in turn."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Failure(Exception):
+    """A contender crashed, or did not do all its work."""
+
+
+class Timing(NamedTuple):
+    examples: int
+    seconds: float
+    log_loss: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    name: str
+    examples: int  # that a run must report
+    run: Callable[[], Timing]
+    # The same command on a few examples, unless `run` leaves start-up out itself. Equal keys share its timing.
+    start_up: Callable[[], Timing] | None = None
+    start_up_key: Hashable = None
+
+
+class Spread(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        return cls(statistics.median(values), min(values), max(values))
+
+
+class Rate(NamedTuple):
+    examples_a_second: Spread | None  # None if a run was too short to tell from its start-up
+    log_loss: float | None
+    start_up: float | None
+
+
+class Stopwatch:
+    def __init__(self, repeats: int) -> None:
+        self._repeats = repeats
+        self._start_ups: dict[Hashable, list[Timing]] = {}
+
+    def rates(self, contenders: Sequence[Contender]) -> dict[Contender, Rate]:
+        for contender in contenders:
+            self._time_start_up(contender)
+        os.sync()  # or writing the inputs to disk would compete
+        runs: dict[Contender, list[Timing]] = {contender: [] for contender in contenders}
+        for _ in range(self._repeats):
+            for contender in contenders:
+                runs[contender].append(timing := contender.run())
+                if timing.examples != contender.examples:
+                    raise Failure(f"{contender.name} did {timing.examples} of {contender.examples} examples")
+        return {each: steady_rate(runs[each], self._start_ups.get(each.start_up_key, [])) for each in runs}
+
+    def _time_start_up(self, contender: Contender) -> None:
+        if contender.start_up and contender.start_up_key not in self._start_ups:
+            contender.start_up()  # compiles, and fills the disk cache
+            self._start_ups[contender.start_up_key] = [contender.start_up() for _ in range(self._repeats)]
+
+
+def steady_rate(runs: Sequence[Timing], start_ups: Sequence[Timing]) -> Rate:
+    few, idle = Timing(0, 0.0), None
+    if start_ups:
+        few, idle = start_ups[0], statistics.median(timing.seconds for timing in start_ups)
+    seconds = [run.seconds - (idle or 0) for run in runs]
+    if min(seconds) <= (idle or 0) / 10:
+        return Rate(None, runs[0].log_loss, idle)
+    return Rate(
+        Spread.of([(runs[0].examples - few.examples) / each for each in seconds]), runs[0].log_loss, idle
+    )
+
+
+def timed(command: Sequence[Any], status: int = 0, **options: Any) -> tuple[float, Any]:
+    """The seconds that a command takes, and its completed process."""
+    words, started = [str(word) for word in command], time.perf_counter()
+    done = subprocess.run(words, **{"stdout": subprocess.PIPE, **options}, stderr=subprocess.PIPE, text=True)
+    if done.returncode != status:
+        raise Failure(f"{' '.join(words)} ended with {done.returncode}: {done.stderr[-1000:]}")
+    return time.perf_counter() - started, done
