@@ -85,7 +85,7 @@ def vw_on_topic(lab: Lab, data: Data, layout: str = "vw") -> Contender:
         tls = ["security.protocol=ssl", f"ssl.ca.location={lab.authority}"] if data.tls else []
         kcat = ["kcat", "-C", "-e", "-q", "-b", lab.address(data), "-t", lab.topic(data, layout)]
         kcat += [f"-X{setting}" for setting in KCAT_TUNING + tls]
-        learner = VW + VW_BITS + (VW_JSON if layout == "vw.json" else [])
+        learner = VW + VW_BITS + ["-d", "/dev/stdin"] + (VW_JSON if layout == "vw.json" else [])
         return vw(["sh", "-c", f"{shlex.join(kcat)} | {shlex.join(learner)}"])
 
     lab.topic(data, layout)

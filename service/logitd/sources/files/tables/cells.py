@@ -89,9 +89,10 @@ def _write_with_care(data: Array, start: int, end: int, kind: int, out: Array, p
             return copy(_TRUE, 0, len(_TRUE), out, place)
         if _spells(data, start, end, _FALSE):
             return copy(_FALSE, 0, len(_FALSE), out, place)
-        after = _write_number(data, start, end, kind, out, place)
-        if after != NO_NUMBER:
-            return after
+        if _has_punctuation(data, start, end):
+            after = _write_number(data, start, end, kind, out, place)
+            if after != NO_NUMBER:
+                return after
     elif start == end:
         return copy(NULL, 0, len(NULL), out, place)
     return _write_string(data, start, end, kind, out, place)
