@@ -29,9 +29,8 @@ def work(
         if store:
             stack.enter_context(store.lock())
         stack.callback(source.close)
-        if serves:
-            _serve(worker, stack)
-        if not _unless_stopped(lambda: _load(worker, serves)):
+        warm_up = _serve(worker, stack) if serves else None
+        if not unless_stopped(lambda: _load(worker, warm_up)):
             log.info("Stopped before learning began")
             return 0
         with progress(worker) as on_turn:
@@ -42,23 +41,30 @@ def work(
     return 1 if worker.activity.halt_reason and finite else 0
 
 
-def _serve(worker: Worker, stack: ExitStack) -> None:
+def _serve(worker: Worker, stack: ExitStack) -> Callable[[], None]:
+    """Open the port. What is returned gets predictions ready."""
     from logitd.observe.routes import routes
     from logitd.observe.server import HttpServer
+    from logitd.use.http.access import CLOSED
+    from logitd.use.live import Live
 
-    settings = worker.settings
-    served = routes(worker.snapshot, lambda: worker.history.save())
+    settings, live = worker.settings, Live(worker)
+    served = [*live.routes(), *routes(worker.snapshot, lambda: worker.history.save())]
     server = stack.enter_context(HttpServer(settings.host, settings.port, served))
     log.info("Watch it learn at %s/", server.url)
+    if live.access.is_closed:
+        log.info("On this port, %s", CLOSED)
+    return live.warm_up
 
 
-def _load(worker: Worker, serves: bool) -> None:
-    if serves:  # ready means ready: no first message or prediction waits for the compiler
+def _load(worker: Worker, warm_up: Callable[[], None] | None) -> None:
+    if warm_up:  # ready means ready: no first message or prediction waits for the compiler
         worker.decoder.warm_up(worker.settings.format)
+        warm_up()
     worker.load()
 
 
-def _unless_stopped(job: Callable[[], None]) -> bool:
+def unless_stopped(job: Callable[[], None]) -> bool:
     """Compiling cannot be interrupted, so it runs on a thread that a stop can leave behind."""
     done: Future[None] = Future()
 

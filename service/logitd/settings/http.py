@@ -1,6 +1,8 @@
 """Settings of the HTTP port."""
 
-from pydantic import Field, SecretStr
+import re
+
+from pydantic import Field, SecretStr, field_validator
 
 from logitd.settings.group import Group
 
@@ -12,3 +14,14 @@ class HttpSettings(Group):
     port: int = Field(9464, ge=0, le=65535, description="The port to listen on; 0 takes any free one.")
     token: SecretStr | None = Field(None, description="A bearer token that guards predictions and the model.")
     allow_anonymous: bool = Field(False, description="Serve them beyond loopback without a token.")
+
+    @field_validator("token")
+    @classmethod
+    def _check_token(cls, token: SecretStr | None) -> SecretStr | None:
+        """A secret that was made from a file often ends in a newline."""
+        if token is None:
+            return None
+        text = token.get_secret_value().strip()
+        if not re.fullmatch(r"[ -~]+", text):
+            raise ValueError("takes printable ASCII, and cannot be empty")
+        return SecretStr(text)

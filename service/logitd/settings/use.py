@@ -1,6 +1,10 @@
 """Settings of the commands that use a learned model."""
 
-from pydantic import Field
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
 
 from logitd.settings.group import Group
 
@@ -8,4 +12,40 @@ from logitd.settings.group import Group
 class UseSettings(Group):
     title = "Using the model"
 
-    follow: str | None = Field(None, description="The address of a worker whose models to serve.")
+    model: str = Field(
+        "latest",
+        coerce_numbers_to_str=True,
+        description="Which model to use: latest, best, or the number of a kept checkpoint.",
+    )
+    negative_rate: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="The share of negatives that was kept; probabilities are corrected for it.",
+    )
+    follow: str | None = Field(None, description="For serve: the address of a worker whose models to serve.")
+    output: Path | None = Field(None, description="For export: the file to write. Unset: standard output.")
+    top: int = Field(20, ge=0, le=10_000, description="For inspect: how many features to show.")
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, name: str) -> str:
+        if not re.fullmatch(r"latest|best|[0-9]{1,18}", name.lower()):
+            raise ValueError("takes latest, best, or a checkpoint's number as `logitd inspect` lists it")
+        return name.lower()
+
+    @field_validator("follow")
+    @classmethod
+    def _check_address(cls, address: str | None) -> str | None:
+        if address is not None and not _is_plain_address(address):
+            raise ValueError("takes an address such as http://worker:9464; a token goes in LOGITD_TOKEN")
+        return address
+
+
+def _is_plain_address(address: str) -> bool:
+    try:
+        parts = urlsplit(address)
+        reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    return bool(reachable) and not re.search(r"[^!-~]|[@?#]", address)

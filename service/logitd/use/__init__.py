@@ -1,0 +1,1 @@
+"""Using a learned model: predicting, explaining, exporting and serving it."""

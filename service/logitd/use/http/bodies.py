@@ -1,0 +1,64 @@
+"""A request's body as messages."""
+
+import re
+
+import numpy as np
+
+from logitd.compiled.jit import Array, at, kernel
+from logitd.sources.protocol import Cursor, Messages, Syntax
+from logitd.use.http.access import Declined
+
+MOST_EXAMPLES = 100_000
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*")
+_QUOTE, _BACKSLASH, _COMMA, _NEWLINE, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,\n{}'
+_NOWHERE = Cursor(0)
+
+
+def messages_in(body: bytes, syntax: Syntax) -> tuple[Messages, bool]:
+    """The examples, and whether they are a list. Each lies between two cuts."""
+    data = np.frombuffer(body, np.uint8)
+    opening = _OPENING.match(body) if syntax == "json" else None
+    if opening:
+        cuts = _array_cuts(body, data, opening.end())
+    elif syntax == "json":
+        cuts = np.array((-1, len(body)))
+    else:
+        end = len(body.rstrip())
+        _check_count(body.count(b"\n", 0, end) + 1)
+        cuts = np.concatenate(([-1], np.flatnonzero(data[:end] == _NEWLINE), [end]))
+    ends = cuts[1:]
+    return Messages("", data, cuts[:-1] + 1, ends, ends, _NOWHERE, syntax), bool(opening) or syntax != "json"
+
+
+def _array_cuts(body: bytes, data: Array, start: int) -> Array:
+    cuts = np.empty(min(len(body), MOST_EXAMPLES + 2), np.int64)
+    count = _find_cuts(data, start, cuts)
+    _check_count(count - 1)
+    cuts = cuts[:count]
+    if count < 2 or body[cuts[-1] :].rstrip() != b"]":
+        raise Declined(400, "malformed", "the body is not valid JSON: it must end where its array does")
+    return cuts[:1] if count == 2 and cuts[1] == start else cuts
+
+
+def _check_count(examples: int) -> None:
+    if examples > MOST_EXAMPLES:
+        raise Declined(413, "too_many_examples", f"a request may hold up to {MOST_EXAMPLES:,} examples")
+
+
+@kernel
+def _find_cuts(data: Array, index: int, cuts: Array) -> int:
+    """Before the first element, at the array's own commas, and at its end. The decoder judges the elements."""
+    cuts[0], count, depth = index - 1, 1, 0
+    while index < len(data) and count < len(cuts) and depth >= 0:
+        byte = data[at(index)]
+        if byte == _QUOTE:
+            index += 1
+            while index < len(data) and data[at(index)] != _QUOTE:
+                index += 2 if data[at(index)] == _BACKSLASH else 1
+        else:
+            depth += byte | 32 == _OPEN_OBJECT  # or a list: the brackets differ by one bit
+            depth -= byte | 32 == _CLOSE_OBJECT
+            if depth < 0 or (depth == 0 and byte == _COMMA):
+                cuts[count], count = index, count + 1
+        index += 1
+    return count
