@@ -19,9 +19,14 @@ from tests.files.reading import messages, numbered, objects, quick, read, runs, 
 @quick
 @given(st.text("ab \t\r\n", max_size=60), st.integers(1, 20))
 def test_lines_are_those_of_split_wherever_blocks_end(write, text, block):
+    text = "\n" + text
     split = enumerate(text.encode().split(b"\n"), 1)
     with tiny_blocks(block):
         assert read(write(text)) == [(n, line.removesuffix(b"\r")) for n, line in split if line.strip()]
+
+
+def test_lines_may_all_end_in_a_carriage_return(write):
+    assert read(write("{}\r\r{ }\r")) == [(1, b"{}"), (3, b"{ }")]
 
 
 def test_a_byte_order_mark_is_no_part_of_the_first_line(write):

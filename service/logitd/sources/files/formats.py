@@ -10,7 +10,7 @@ from logitd.faults import Refusal
 from logitd.settings.input import Format
 from logitd.settings.model import Settings
 from logitd.sources.files.json_array import OPENING, ArrayAsLines
-from logitd.sources.files.lines import line_runs
+from logitd.sources.files.lines import ReturnsAsNewlines, line_runs
 from logitd.sources.files.run import Run
 from logitd.sources.files.streams import Input, Peeked, Stream, Unreadable
 from logitd.sources.protocol import Syntax
@@ -69,7 +69,7 @@ class Reader:
         if self._format == "json" and (opening := OPENING.match(text.head)):
             text.head = text.head[opening.end() :]
             return ArrayAsLines(text)
-        return text
+        return ReturnsAsNewlines(text) if b"\n" not in text.head and b"\r" in text.head[:-1] else text
 
 
 def _ahead(runs: Iterator[Run]) -> Iterator[Run]:

@@ -10,12 +10,20 @@ from logitd import limits
 from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.decode.outcomes import Outcome
 from logitd.sources.files.run import Run
-from logitd.sources.files.streams import Stream
+from logitd.sources.files.streams import Rewritten, Stream
 
 BLOCK_BYTES = 2**20
 NEWLINE, RETURN, SPACE, TAB = b"\n\r \t"
 _KEPT_BYTES = limits.MESSAGE_BYTES + 2  # of a longer line: too many, even if the last is a carriage return
 _memchr: Any = types.ExternalFunction("memchr", types.uintp(types.uintp, types.intc, types.uintp))
+
+
+class ReturnsAsNewlines(Rewritten):
+    """For a file whose lines end in a carriage return alone."""
+
+    def rewrite(self, data: memoryview) -> int:
+        data[:] = data.tobytes().replace(b"\r", b"\n")
+        return len(data)
 
 
 def line_runs(stream: Stream) -> Iterator[Run]:

@@ -102,7 +102,7 @@ class Rewritten(io.RawIOBase):
         raise NotImplementedError
 
     def check_end(self) -> None:
-        raise NotImplementedError
+        """Raise if the stream may not end here."""
 
     def readinto(self, buffer: Any) -> int:
         while count := self._stream.readinto(buffer):

@@ -12,8 +12,8 @@ from logitd.sources.files.tables.cells import Kind
 
 SAMPLE_LINES = 100
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
-_WITH_POINT = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?([eE][-+]?\d+)?")
-_WITH_COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?")
+_WITH_POINT = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([,'\s]\d{3})+)(\.\d+)?([eE][-+]?\d+)?")
+_WITH_COMMA = re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([.'\s]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
 
 
 class Row(NamedTuple):

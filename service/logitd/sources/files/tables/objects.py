@@ -10,7 +10,8 @@ import pyarrow as pa
 from logitd.compiled.jit import Array, at, kernel
 from logitd.compiled.primitives import BLOCK
 from logitd.sources.files.streams import Unreadable
-from logitd.sources.files.tables.cells import AMBIGUOUS, GROWTH, NULL, Kind, copy, copy_blocks, write_cell
+from logitd.sources.files.tables.cells import AMBIGUOUS, GROWTH, NULL, Kind, write_cell
+from logitd.sources.files.tables.writing import copy, copy_blocks
 
 RUN_BYTES = 2**22
 _SLACK = pa.array([" " * BLOCK], pa.large_string())
