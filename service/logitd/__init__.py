@@ -6,9 +6,10 @@ TYPE_CHECKING = False  # type checkers take it as true; importing `typing` would
 if TYPE_CHECKING:
     from logitd.faults import Halt, Refusal
     from logitd.library.learner import Learner
+    from logitd.library.minimize import minimize
 
-__all__ = ["Halt", "Learner", "Refusal"]
-_HOMES = {"Halt": "faults", "Learner": "library.learner", "Refusal": "faults"}
+__all__ = ["Halt", "Learner", "Refusal", "minimize"]
+_HOMES = {"Halt": "faults", "Learner": "library.learner", "Refusal": "faults", "minimize": "library.minimize"}
 
 
 def __getattr__(name: str) -> object:

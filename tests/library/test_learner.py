@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from logitd import Halt, Learner, Refusal
 from logitd.checkpoint.store import Store
-from logitd.library.spelling import spelled, zipped
+from logitd.library.columns import of_values, zipped
 from logitd.sources.clicks import ClickLog
 from tests.support.cli import summary
 
@@ -162,7 +162,7 @@ def test_python_values_mean_what_their_json_means(value, plain):
 
 
 JSON = st.recursive(
-    st.none() | st.integers() | st.floats(allow_nan=False) | st.text('\\"[]{},é'),
+    st.none() | st.integers() | st.floats(allow_nan=False) | st.text('\\"[]{},é\n'),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('\\"},a'), inner, max_size=3),
     max_leaves=6,
 )
@@ -171,7 +171,7 @@ JSON = st.recursive(
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.lists(st.tuples(JSON, JSON), min_size=1, max_size=4))
 def test_lists_of_any_values_zip_into_objects(pairs):
-    first, second = map(spelled, zip(*pairs, strict=True))
+    first, second = (of_values(list(values), 0) for values in zip(*pairs, strict=True))
     text, ends = zipped({"a": first, "b": second}, len(pairs))
     objects = [json.loads(piece.tobytes()) for piece in np.split(text, ends)[:-1]]
     assert objects == [{"a": a, "b": b} for a, b in pairs]
@@ -196,8 +196,9 @@ def test_a_bad_row_is_named_and_nothing_of_its_call_is_learned(row, label, weigh
     learner.learn_one(ROWS[0], LABELS[0])
     with pytest.raises(ValueError, match=cause):
         learner.learn_one(row, label, weight)
-    with pytest.raises(ValueError, match=f"row 6000 .*{cause}"):
-        learner.learn_many([*ROWS, row], [*LABELS, label], [1] * 6000 + [weight])
+    for good in (3000, 6000):  # a shorter call is checked first, and a longer one is undone
+        with pytest.raises(ValueError, match=f"row {good} .*{cause}"):
+            learner.learn_many([*ROWS[:good], row], [*LABELS[:good], label], [1] * good + [weight])
     assert learner.summary() == learned(ROWS[:1], LABELS[:1]).summary()
 
 

@@ -14,7 +14,7 @@ from logitd.checkpoint.capture import capture, resume
 from logitd.checkpoint.contents import Checkpoint, Ledger
 from logitd.checkpoint.store import Store
 from logitd.compiled.jit import Array, kernel
-from logitd.decode.examples import Examples
+from logitd.decode.examples import Examples, new_examples
 from logitd.faults import Halt, Refusal
 from logitd.learn.logistic import probability
 from logitd.learn.trainer import Trainer
@@ -23,8 +23,10 @@ from logitd.library.arguments import as_value_error
 from logitd.library.reader import Reader
 from logitd.library.rows import for_rows, messages_in, runs_of
 from logitd.settings.model import ModelSettings, checked
+from logitd.sources.protocol import Messages
 
 MOST_WAITING = 2**18  # bytes of rows that `learn_one` has taken and not yet learned
+COPY_COST = 64  # as many bytes of rows are checked in the time that one column of a model is copied
 
 
 class Learner:
@@ -87,9 +89,13 @@ class Learner:
         runs = list(runs_of({"label": labels, "features": rows, **given}))
         with self._lock:
             self._catch_up()
-            sizes = [examples.size for examples in self._labelled.read(runs)]
-            self._learn([self._labelled.examples] if len(sizes) == 1 else self._labelled.read(runs))
-            self._ledger.skipped += sum(len(run.ends) for run in runs) - sum(sizes)
+            before = self._trainer.examples
+            if len(runs) > 1 and sum(len(run.data) for run in runs) > COPY_COST * self._trainer.table.width:
+                self._learn_or_undo(runs)
+            else:
+                batches = sum(1 for _ in self._labelled.read(runs))
+                self._learn([self._labelled.examples] if batches == 1 else self._labelled.read(runs))
+            self._ledger.skipped += sum(len(run.ends) for run in runs) - (self._trainer.examples - before)
 
     def predict_one(self, features: Any) -> float:
         """The probability of a positive label, by the model that the worker would serve."""
@@ -136,8 +142,8 @@ class Learner:
             self._trainer: Trainer = resume(checkpoint, self._settings)
         self._ledger = checkpoint.header.ledger if checkpoint else Ledger()
         self._history = checkpoint.header.history if checkpoint else {}
-        reading = for_rows(self._settings)
-        self._labelled, self._unlabelled = Reader(reading, labelled=True), Reader(reading, labelled=False)
+        reading, examples = for_rows(self._settings), new_examples()
+        self._labelled, self._unlabelled = Reader(reading, True, examples), Reader(reading, False, examples)
         self._weight_key = reading.weight_field or "weight"
         self._own_files, self._lock = own_files, Lock()
         self._waiting, self._waiting_ends, self._last_is_decoded = bytearray(), list[int](), False
@@ -161,6 +167,15 @@ class Learner:
                 self._trainer.learn(examples, examples.size)
         except Halt as halt:
             self._halt = halt
+            raise
+
+    def _learn_or_undo(self, runs: list[Messages]) -> None:
+        """For so many rows that copying the model is quicker than checking them all first."""
+        state, ledger = self._trainer.state(), self._ledger.model_copy(deep=True)
+        try:
+            self._learn(self._labelled.read_ahead(runs))
+        except ValueError:
+            self._trainer, self._ledger = Trainer(self._settings, state), ledger
             raise
 
     def _predict(self, examples: Examples) -> Array:

@@ -1,15 +1,20 @@
 """Decoding for a caller who must hear at once of a bad row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import cycle
 from typing import Any
 
+import numba
 import numpy as np
 
-from logitd.decode.decoder import Decoder
+from logitd.decode.decoder import _KERNELS, Decoder
 from logitd.decode.examples import Examples, new_examples
 from logitd.decode.outcomes import HINTS, Outcome
 from logitd.library.arguments import in_python_terms
-from logitd.library.rows import messages_in, spelled_row
+from logitd.library.rows import messages_in
+from logitd.library.spelling import spelled
 from logitd.settings.model import ModelSettings
 from logitd.sources.protocol import Messages
 from logitd.stream.read_ahead import batches
@@ -18,16 +23,15 @@ _ROOM = 2**16  # bytes, for one row; a longer one gets a buffer of its own
 _HINTS = HINTS | {
     "missing_label": "its label is None, NaN or empty",
     "bad_features": "a row is a dict, a list or an array",
-    "malformed": "its text is not valid Unicode",
 }
 
 
-class Reader:
-    """`examples` holds what was decoded last."""
+class Reader(Decoder):
+    """It decodes into `examples`."""
 
-    def __init__(self, settings: ModelSettings, labelled: bool) -> None:
-        self.examples = new_examples()
-        self._decoder = Decoder(settings, settings.textbook, labelled)
+    def __init__(self, settings: ModelSettings, labelled: bool, examples: Examples) -> None:
+        super().__init__(settings, settings.textbook, labelled)
+        self.examples = examples
         # One message's arrays are made once, and reached through memoryviews, which are quicker than numpy.
         self._one = messages_in(np.zeros(_ROOM, np.uint8), np.zeros(1, np.int64))
         self._outcomes = np.zeros(1, np.uint8)
@@ -35,28 +39,51 @@ class Reader:
 
     def read_one(self, message: dict[str, Any]) -> bytes | None:
         """Its text, or None if it is skipped."""
-        text, run = spelled_row(message, "the row"), self._one
+        text, self._outcome[0] = spelled(message, "the row"), 0
         if len(text) <= _ROOM:
             self._text[: len(text)], self._end[0] = text, len(text)
+            self._decode_one()
         else:
             run = messages_in(np.frombuffer(text, np.uint8), np.array([len(text)]))
-        self._outcome[0] = 0
-        self._decoder.decode(run, self._outcomes, 0, self.examples)
+            self.decode(run, self._outcomes, 0, self.examples)
         if not self._outcome[0]:
             return text
         if self._outcome[0] != Outcome.SKIPPED:
             raise _rejection("the row", self._outcome[0])
         return None
 
-    def read(self, runs: Iterable[Messages]) -> Iterator[Examples]:
-        rows = 0
+    def read(self, runs: Iterable[Messages], spare: Examples | None = None) -> Iterator[Examples]:
+        rows, buffers = 0, cycle([self.examples, spare or self.examples])
         for run in runs:
-            for batch in batches(self._decoder, run, lambda: self.examples):
+            for batch in batches(self, run, buffers.__next__):
                 if batch.examples.size < len(batch.outcomes) and batch.outcomes.max() > Outcome.SKIPPED:
                     index = int(np.argmax(batch.outcomes > Outcome.SKIPPED))
                     raise _rejection(f"row {rows + index}", batch.outcomes[index])
                 rows += len(batch.outcomes)
                 yield batch.examples
+
+    def read_ahead(self, runs: Iterable[Messages]) -> Iterator[Examples]:
+        """The same, while another thread decodes the next batch."""
+        remaining = self.read(runs, self._spare)
+        with ThreadPoolExecutor(1, "decode") as thread:
+            coming = thread.submit(next, remaining, None)
+            while examples := coming.result():
+                coming = thread.submit(next, remaining, None)
+                yield examples
+
+    @cached_property
+    def _spare(self) -> Examples:
+        return new_examples()
+
+    @cached_property
+    def _decode_one(self) -> Callable[[], int]:
+        """Bound to its arguments: finding out their types at each call would take ten times the decoding."""
+        kernel: Any = _KERNELS["json"]
+        data = self._one.data.view()
+        data.flags.writeable = False
+        run = (data, self._one.starts, self._one.ends, self._outcomes)
+        arguments = (self.examples, self._patterns, self._labelled, run, 0)
+        return partial(kernel.compile(tuple(map(numba.typeof, arguments))), *arguments)
 
 
 def _rejection(row: str, outcome: int) -> ValueError:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.library.spelling import UNSPELLABLE, spelled, spelled_numbers, spelled_sparse, zipped
+from logitd.library.columns import of_array, of_sparse, of_values, zipped
 from logitd.settings.model import ModelSettings
 from logitd.sources.protocol import Cursor, Messages
 
@@ -45,15 +45,8 @@ def runs_of(columns: dict[str, Any]) -> Iterator[Messages]:
             kind = "labels" if key == "label" else "weights"
             raise ValueError(f"there are {count:,} rows but {_length(column):,} {kind}")
     for first in range(0, count, RUN):
-        lists = {key: _as_list(column[first : first + RUN], first) for key, column in columns.items()}
-        yield messages_in(*zipped(lists, min(RUN, count - first)))
-
-
-def spelled_row(row: Any, name: str) -> bytes:
-    try:
-        return spelled(row)
-    except UNSPELLABLE as error:
-        raise ValueError(f"{name} cannot be written as JSON: {error}") from None
+        texts = {key: _column(column[first : first + RUN], first) for key, column in columns.items()}
+        yield messages_in(*zipped(texts, min(RUN, count - first)))
 
 
 def _sliceable(column: Any, key: str) -> Any:
@@ -75,7 +68,7 @@ def _sliceable(column: Any, key: str) -> Any:
 
 def _numbers_or_list(array: Array) -> Any:
     """In a JSON list, strings would be tags and lose their column."""
-    if array.dtype.kind in _NUMBERS:
+    if array.dtype.kind in _NUMBERS and array.ndim in (1, 2):
         return array
     return [dict(enumerate(row)) for row in array.tolist()] if array.ndim == 2 else array.tolist()
 
@@ -84,10 +77,7 @@ def _length(column: Any) -> int:
     return len(column) if isinstance(column, list) else int(column.shape[0])
 
 
-def _as_list(part: Any, first: int) -> bytes:
-    if not isinstance(part, list):
-        return spelled_numbers(part) if isinstance(part, np.ndarray) else spelled_sparse(part)
-    try:
-        return spelled(part)
-    except UNSPELLABLE:  # find out which row it is
-        return b"[%b]" % b",".join(spelled_row(row, f"row {index}") for index, row in enumerate(part, first))
+def _column(part: Any, first_row: int) -> bytes:
+    if isinstance(part, list):
+        return of_values(part, first_row)
+    return of_array(part) if isinstance(part, np.ndarray) else of_sparse(part)

@@ -1,0 +1,82 @@
+"""Synthetic streams, and ways to learn them."""
+
+import json
+
+import numpy as np
+from scipy.special import expit
+
+from logitd import Learner
+from logitd.decode.decoder import Decoder
+from logitd.decode.examples import new_examples
+from logitd.sources.clicks import ClickLog
+from logitd.sources.protocol import Cursor, Messages
+from logitd.stream.read_ahead import batches
+from tests.learn.reference import log_loss
+
+
+def mixed(count, seed=0):
+    """Rows and labels: frequent and rare numbers of several sizes, zeros, whole numbers and categories."""
+    random, rows, labels = np.random.default_rng(seed), [], []
+    for index in range(count):
+        row = {
+            "size": random.normal(5, 2),
+            "count": int(random.poisson(2)),
+            "colour": str(random.choice([*"rgbcmyk"])),
+        }
+        row |= {"rare": random.normal(0, 0.1)} if random.random() < 0.2 else {}
+        row |= {"fading": random.normal(-1, 1)} if random.random() < 1 - index / count else {}
+        logit = (
+            0.5 * (row["size"] - 5) + (row["colour"] in "rg") - 0.3 * row["count"] + 10 * row.get("rare", 0)
+        )
+        rows.append(row)
+        labels.append(int(random.random() < expit(logit)))
+    return rows, labels
+
+
+def clicks(count, start=0, **options):
+    lines = ClickLog(**{"drift_period": None} | options).lines(start, start + count).splitlines()
+    messages = list(map(json.loads, lines))
+    return [one["features"] for one in messages], [one["label"] for one in messages]
+
+
+def learned(rows, labels, weights=None, **settings):
+    learner = Learner(**settings)
+    learner.learn_many(rows, labels, weights)
+    return learner
+
+
+def held_out_loss(learner, rows, labels):
+    probabilities = learner.predict_many(rows)
+    return log_loss(np.log(probabilities) - np.log1p(-probabilities), np.array(labels)).mean()
+
+
+def written(path, rows, labels):
+    lines = (json.dumps({"label": label, "features": row}) for row, label in zip(rows, labels, strict=True))
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+class Feed:
+    """Gives a Trainer lines of JSON."""
+
+    def __init__(self, trainer):
+        self.trainer, self._examples = trainer, new_examples()
+        self._decoder = Decoder(trainer.settings, trainer.settings.textbook)
+
+    def decoded(self, lines):
+        data = np.frombuffer(lines, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        messages = Messages("", data, np.append(0, ends[:-1] + 1), ends, ends, Cursor(0))
+        return (batch.examples for batch in batches(self._decoder, messages, lambda: self._examples))
+
+    def learn(self, log, start, stop):
+        """The mean loss of these examples of a click log, each scored before it is learned."""
+        before = (self.trainer.mean("loss") or 0) * self.trainer.examples
+        for first in range(start, stop, 2**16):
+            for examples in self.decoded(log.lines(first, min(first + 2**16, stop))):
+                self.trainer.learn(examples, examples.size)
+        return (self.trainer.mean("loss") * self.trainer.examples - before) / (stop - start)
+
+    def logits(self, lines, which="latest"):
+        model = self.trainer.model(which)
+        return np.concatenate([self.trainer.score(examples, model) for examples in self.decoded(lines)])
