@@ -4,7 +4,11 @@ from logitd import limits
 from logitd.compiled.jit import Array, Record, at, inline, subroutine
 from logitd.decode.examples import Examples
 from logitd.decode.keys import joined
+from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns
+
+# Pairs of a feature with itself add nothing, so the limit on features alone would not bound the time.
+MOST_PAIRS = 4 * limits.FEATURES
 
 
 @subroutine
@@ -17,6 +21,11 @@ def add_crosses(out: Examples, patterns: Patterns) -> None:
         _enlist_partners(out, out.numbers, numbers, 1 << cross)
         first_category = tally.partners
         _enlist_partners(out, out.categories, categories, 1 << cross)
+        lefts = _count_lefts(out, out.numbers, numbers, 1 << cross)
+        lefts += _count_lefts(out, out.categories, categories, 1 << cross)
+        if lefts * (tally.partners - first) > MOST_PAIRS:
+            tally.feature_fault = Outcome.TOO_MANY_FEATURES.value
+            return
         _pair(out, out.numbers, numbers, (first, tally.partners), 1 << cross, True)
         _pair(out, out.categories, categories, (first, first_category), 1 << cross, True)
         _pair(out, out.categories, categories, (first_category, tally.partners), 1 << cross, False)
@@ -33,6 +42,14 @@ def _enlist_partners(out: Examples, entries: Array, span: tuple[int, int], bit: 
         if out.fields[at(entries[at(index)].field)].cross_right & bit:
             out.partners[at(tally.partners)] = entries[at(index)]
             tally.partners += 1
+
+
+@inline
+def _count_lefts(out: Examples, entries: Array, span: tuple[int, int], bit: int) -> int:
+    count = 0
+    for index in range(span[0], span[1]):
+        count += out.fields[at(entries[at(index)].field)].cross_left & bit != 0
+    return count
 
 
 @subroutine

@@ -100,7 +100,9 @@ def new_examples() -> Examples:
         heads=np.zeros(FULL_EXAMPLES + 1, HEAD),
         numbers=np.zeros(MOST_ENTRIES, ENTRY),
         categories=np.zeros(MOST_ENTRIES, ENTRY),
+        # Those kept barely outnumber their pairs (2 limits), and one more cross enlists up to 2 limits.
         partners=np.zeros(4 * MOST_ENTRIES, ENTRY),
+        # After the message and its made text there is scratch room for a copy of its longest number.
         text=np.zeros(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8),
         fields=np.zeros(fields, FIELD),
         field_index=np.zeros(1 << fields.bit_length(), np.int32),

@@ -33,7 +33,8 @@ def plant_tree(out: Examples, patterns: Patterns) -> None:
     top.key = key_of(NO_KEY, out.paths, 0, 0)
     top.allowed = not patterns.has_allow_list
     top.in_example = not patterns.has_root
-    top.learned = top.in_example and top.allowed
+    _apply_names(out, patterns, top)
+    top.learned = top.in_example and top.allowed and not top.ignored
 
 
 @inline
@@ -103,26 +104,36 @@ def _add_child(
 def _apply_settings(out: Examples, patterns: Patterns, field: Record) -> None:
     """`field` comes with its parent's marks, and keeps all but the role and conditions."""
     field.role, field.conditions = Use.NOTHING.value, 0
-    wanted_below = allowed_below = False
-    for index in range(len(patterns.of_fields)):
-        pattern = patterns.of_fields[index]
-        by_path = pattern.use <= Use.CONDITION
-        if not by_path and (field.role == Use.FEATURES or field.role == Use.ROOT or not field.in_example):
+    wanted_below = False
+    for index in range(len(patterns.of_paths)):
+        pattern = patterns.of_paths[index]
+        if pattern.use == Use.ROOT and field.in_example:  # a wildcard would match all that is below, too
             continue
-        start = field.path_start if by_path else field.name_start
-        if matches(patterns.text, pattern, out.paths, start, field.path_stop):
+        if matches(patterns.text, pattern, out.paths, field.path_start, field.path_stop):
             _mark(field, pattern)
-        if may_match_longer(patterns.text, pattern, out.paths, start, field.path_stop):
-            wanted_below |= by_path
-            allowed_below |= pattern.use == Use.ALLOW
+        wanted_below |= may_match_longer(patterns.text, pattern, out.paths, field.path_start, field.path_stop)
 
     opens_example = field.role == Use.FEATURES or field.role == Use.ROOT
     if opens_example:
         field.name_start, field.in_example = field.path_stop, True
+    allowed_below = _apply_names(out, patterns, field)
     field.ignored |= field.role == Use.LABEL or field.role == Use.WEIGHT
     may_learn = field.in_example and not field.ignored
     field.learned = may_learn and field.allowed
     field.sealed = not (field.learned or wanted_below or opens_example or (may_learn and allowed_below))
+
+
+@subroutine
+def _apply_names(out: Examples, patterns: Patterns, field: Record) -> bool:
+    """Returns whether --fields may name something below it."""
+    allowed_below = False
+    for index in range(len(patterns.of_names) if field.in_example else 0):
+        pattern, start, stop = patterns.of_names[index], field.name_start, field.path_stop
+        if matches(patterns.text, pattern, out.paths, start, stop):
+            _mark(field, pattern)
+        if pattern.use == Use.ALLOW:
+            allowed_below |= may_match_longer(patterns.text, pattern, out.paths, start, stop)
+    return allowed_below
 
 
 @inline

@@ -47,9 +47,7 @@ def scan_json(out: Examples, patterns: Patterns, index: int, end: int) -> int:
         byte, record, opened = text[at(index)], out.fields[at(field)], False
         if record.role == Use.FEATURES and field != parent:
             kept = _begin_features(out, byte)
-        if (
-            byte | 32 == OPEN_OBJECT
-        ):  # or a list: the brackets differ by one bit, and each is 2 below its closer
+        if byte | 32 == OPEN_OBJECT:  # or a list: the two differ by one bit, and each is 2 below its closer
             if depth == limits.NESTING:
                 return Outcome.TOO_DEEP.value
             refuse_container(out, record.role)

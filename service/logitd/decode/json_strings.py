@@ -49,6 +49,7 @@ def _read_rest(text: Array, index: int, matters: bool) -> tuple[int, int]:
         if code < 0:
             return BROKEN, index
         end = write_character(text, end, code)
+    text[at(end)] = QUOTE  # what is left of the escapes must not read as more digits
     return end, index + 1
 
 

@@ -75,6 +75,13 @@ def is_json(text: Array, number: Number) -> bool:
 
 
 @inline
+def fills(number: Number, stop: int) -> bool:
+    """Whether the text up to `stop` is a number in any spelling that `float()` takes."""
+    has_digits = number.point > number.digits or number.digits_stop > number.point + 1
+    return has_digits and number.stop == stop
+
+
+@inline
 def _read_digits(text: Array, index: int, mantissa: Any) -> tuple[int, Any]:
     """Eight digits at a time, with no branch on how many there are."""
     while True:
@@ -119,10 +126,8 @@ def _nearest(mantissa: Any, power: int) -> float:
     high, _ = wide_product(mantissa << _U(shift), _POWER_BITS[at(power + _REACH)])
     spare = leading_zeros(high)
     high <<= _U(spare)
-    rest = np.int64(
-        high & _U(0x7FF)
-    )  # the true rest is up to 4 more, so near one half it could go either way
-    if 0x3FC <= rest <= 0x400:
+    rest = np.int64(high & _U(0x7FF))
+    if 0x3FC <= rest <= 0x400:  # the true rest is up to 4 more, so near one half it could go either way
         return -1.0
     scale: float = float_of((_POWER_SHIFTS[at(power + _REACH)] + 75 - shift - spare + 1023) << 52)
     return float(np.int64(high >> _U(11)) + (rest > 0x400)) * scale

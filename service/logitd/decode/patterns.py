@@ -1,5 +1,6 @@
 """The field settings as one table of patterns, which kernels can match."""
 
+import re
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from logitd.compiled.jit import Array, Record, at, inline
 from logitd.settings.fields import FieldSettings
 
 STAR = ord("*")
+_BUILT_IN_LABELS = (("0", "false", "-1"), ("1", "true", "+1"))
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 class Use(IntEnum):
@@ -39,7 +42,8 @@ PATTERN = np.dtype([("use", "i8"), ("start", "i8"), ("stop", "i8"), ("bit", "i8"
 
 
 class Patterns(NamedTuple):
-    of_fields: Array
+    of_paths: Array
+    of_names: Array
     of_labels: Array
     of_values: Array  # a condition's value has the bit of the condition's field
     text: Array
@@ -65,9 +69,12 @@ def compile_patterns(settings: FieldSettings, whole_categories: bool) -> Pattern
     conditions = [[part.strip() for part in condition.split("=", 1)] for condition in settings.where]
     bits = {field: 1 << index for index, field in enumerate(dict.fromkeys(field for field, _ in conditions))}
     return Patterns(
-        of_fields=table(_path_patterns(settings, bits) + _name_patterns(settings)),
+        of_paths=table(_path_patterns(settings, bits)),
+        of_names=table(_name_patterns(settings)),
         of_labels=table(_label_patterns(settings)),
-        of_values=table([(Use.WANTED, value, bits[field]) for field, value in conditions]),
+        of_values=table(
+            [(Use.WANTED, word, bits[field]) for field, value in conditions for word in _spellings(value)]
+        ),
         text=np.frombuffer(text + b"\0", np.uint8),
         all_conditions=sum(bits.values()),
         crosses=len(settings.cross),
@@ -87,7 +94,7 @@ def _path_patterns(settings: FieldSettings, conditions: dict[str, int]) -> list[
     # Of two roles for one field, the later wins.
     return [
         *([(Use.ROOT, root, 0)] if root else []),
-        (Use.FEATURES, path("features"), 0),
+        *([] if "features" in settings.ignore_fields else [(Use.FEATURES, path("features"), 0)]),
         (Use.WEIGHT, path(settings.weight_field), 0)
         if settings.weight_field
         else (Use.PLAIN_WEIGHT, path("weight"), 0),
@@ -108,22 +115,39 @@ def _name_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
             for side, name in zip((Use.CROSS_LEFT, Use.CROSS_RIGHT), pair.split(":"), strict=True)
         ),
     ]
-    # People write a feature's name as the message shows it, too.
-    return rows + [(use, name[9:], bit) for use, name, bit in rows if name.startswith("features.")]
+    # A key with dots in it, such as a table's column, is below each of its beginnings.
+    return [
+        (use, name + below, bit)
+        for use, written, bit in rows
+        for name in _meanings(written, settings)
+        for below in ("", ".*")
+    ]
+
+
+def _meanings(name: str, settings: FieldSettings) -> set[str]:
+    """People write a feature's name as the message shows it, too."""
+    root = (settings.root_field or "").removeprefix("$.")
+    inside_root = name.removeprefix("$.").removeprefix(f"{root}." if root else "")
+    return {name, inside_root, inside_root.removeprefix("features.")}
 
 
 def _label_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
     """The first match decides, so a named word comes before a built-in one, and a wildcard comes last."""
-    rows = [
-        *((Use.POSITIVE, word, 0) for word in settings.positive_label),
-        *((Use.NEGATIVE, word, 0) for word in settings.negative_label),
-    ]
-    built_in = [("0", "1"), ("false", "true"), ("-1", "+1")]
-    return [
-        *(row for row in rows if "*" not in row[1]),
-        *(row for no, yes in built_in for row in [(Use.NEGATIVE, no, 0), (Use.POSITIVE, yes, 0)]),
-        *sorted((row for row in rows if "*" in row[1]), key=lambda row: row[1] == "*"),
-    ]
+    named, built_in = [], []
+    sides = (Use.NEGATIVE, settings.negative_label), (Use.POSITIVE, settings.positive_label)
+    for (use, words), defaults in zip(sides, _BUILT_IN_LABELS, strict=True):
+        named += [(use, spelling, 0) for word in words for spelling in _spellings(word)]
+        # Where the positive class is 2, class 1 is not positive as well.
+        if not any(_DECIMAL.fullmatch(word) or word.lower() in ("true", "false") for word in words):
+            built_in += [(use, word, 0) for word in defaults]
+    wildcards = sorted((row for row in reversed(named) if "*" in row[1]), key=lambda row: row[1] == "*")
+    return [*(row for row in named if "*" not in row[1]), *built_in, *wildcards]
+
+
+def _spellings(value: str) -> set[str]:
+    """Numbers are matched by their plain spelling."""
+    has_decimals = "." in value and _DECIMAL.fullmatch(value)
+    return {value, value.rstrip("0").removesuffix(".") if has_decimals else value}
 
 
 @inline

@@ -4,7 +4,7 @@ import math
 
 from logitd.compiled.jit import at, inline, subroutine
 from logitd.decode.examples import Examples
-from logitd.decode.numbers import read_number
+from logitd.decode.numbers import fills, read_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use, matches
 from logitd.decode.values import is_plain_decimal, is_plain_integer, spell
@@ -19,7 +19,7 @@ def take_special(
     """Take a scalar that is not empty. Numbers go by their plain spelling, so that equal ones match alike."""
     tally = out.tally[0]
     number = read_number(out.text, start, tally.text)
-    is_number = is_plain_decimal(out.text, number, stop) if quoted else number.stop == stop
+    is_number = is_plain_decimal(out.text, number, stop) if quoted else fills(number, stop)
     is_number &= math.isfinite(number.value)
     if conditions:
         _test_conditions(out, patterns, conditions, start, stop)
@@ -29,9 +29,9 @@ def take_special(
     if role == Use.LABEL:
         _take_label(out, patterns, start, stop)
     elif role == Use.WEIGHT:
-        tally.weight = number.value if is_number else UNREADABLE
+        tally.weight = number.value if is_number and tally.weight >= 0 else UNREADABLE
     elif role == Use.PLAIN_WEIGHT:
-        tally.plain_weight = number.value if is_number else UNREADABLE
+        tally.plain_weight = number.value if is_number and tally.plain_weight >= 0 else UNREADABLE
 
 
 @inline

@@ -9,12 +9,14 @@ from numba.extending import overload
 from logitd.compiled.jit import INLINED, Array, at, inline
 
 REPLACEMENT = 0xFFFD
-_TABULATED = 0x20000  # beyond here are only more ideographs, which have no case
+_TABULATED = 0x20000  # from here to the next are only more ideographs, which have no case
+_LETTERS_STOP = 0x40000
+_EMOJI_STYLES = "\ufe0e\ufe0f"  # marks, but of the symbol before them
 
 
 def _folded(character: str) -> int:
     """The lower case of a letter, digit or mark; 0 for what stands between words."""
-    if unicodedata.category(character)[0] not in "LNM" and character != "_":
+    if (unicodedata.category(character)[0] not in "LNM" and character != "_") or character in _EMOJI_STYLES:
         return 0
     lower = character.lower()[0].replace("ς", "σ")
     # Words are lowered in place, and two rare letters would grow.
@@ -30,7 +32,9 @@ def fold(code: int) -> int:
 def _fold(code: Any) -> Any:
     # Built here, the table costs time only when a kernel is compiled, and not at every start.
     table = np.array([_folded(chr(point)) for point in range(_TABULATED)], np.int32)
-    return lambda code: np.int64(table[at(code)]) if at(code) < _TABULATED else max(code, 0)
+    return lambda code: (
+        np.int64(table[at(code)]) if at(code) < _TABULATED else code * (0 < code < _LETTERS_STOP)
+    )
 
 
 @inline

@@ -1,20 +1,24 @@
 """One line of Vowpal Wabbit's text format, or of LIBSVM's.
 
-label [importance] ['tag]|namespace[:scale] word name:number name=category |another ...
+label [importance] ['tag]|namespace[:scale] word name:number name=category name:category :number |another ...
 label [qid:n] index:number ... [# comment]
 """
 
-from logitd.compiled.jit import Array, at, inline
-from logitd.compiled.primitives import BLOCK, bytes_between, trailing_zeros
+import numpy as np
+
+from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.primitives import BLOCK, bytes_between, load_word, trailing_zeros
 from logitd.decode.examples import Examples
-from logitd.decode.fields import NO_ROOM, NOWHERE, TOP, charge, named_child, overdrawn
-from logitd.decode.numbers import Number, read_number
+from logitd.decode.fields import NO_ROOM, NOWHERE, TOP, charge, named_child, numbered_child, overdrawn
+from logitd.decode.numbers import Number, fills, read_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import UNREADABLE, take_special
 from logitd.decode.values import SPACE, add_measure, add_number, add_string
 
-BAR, COLON, EQUALS, APOSTROPHE, HASH = b"|:='#"
+BAR, COLON, EQUALS, APOSTROPHE, HASH, NEWLINE = b"|:='#\n"
+_NUMBER_STARTS = sum(1 << byte for byte in b"+-.0123456789")
+_NAN, _INF = (int.from_bytes(word, "little") for word in (b"nan", b"inf"))
 _QUERY_ID = tuple(b"qid:")
 
 
@@ -24,6 +28,8 @@ def scan_vw(out: Examples, patterns: Patterns, index: int, end: int) -> int:
     bar = index
     while bar < end and out.text[at(bar)] != BAR:
         bar += 1
+    if _skip_space(out.text, index, end) == end:
+        return Outcome.SKIPPED.value
     if bar == end or not _read_head(out, patterns, index, bar):
         return Outcome.MALFORMED.value
     return _read_features(out, patterns, bar, end, False)
@@ -59,42 +65,52 @@ def _read_head(out: Examples, patterns: Patterns, index: int, bar: int) -> bool:
             break
         if words == 0:
             take_special(out, patterns, Use.LABEL.value, 0, start, index, False)
-        elif words == 1:
+        else:
             number = read_number(text, start, out.tally[0].text)
-            out.tally[0].weight = number.value if _fills(number, index) else UNREADABLE
-        else:  # an initial prediction would change what the weights mean
-            return False
+            if words == 1:
+                out.tally[0].weight = number.value if fills(number, index) else UNREADABLE
+            elif words > 2 or not fills(number, index) or number.value:
+                return False  # an initial prediction would change what the weights mean
         words += 1
     return True
 
 
 @inline
-def _read_features(out: Examples, patterns: Patterns, index: int, end: int, needs_values: bool) -> int:
-    text, namespace, scale, charges = out.text, TOP, 1.0, 0
+def _read_features(out: Examples, patterns: Patterns, index: int, end: int, is_libsvm: bool) -> int:
+    text, namespace, scale, unnamed, charges = out.text, TOP, 1.0, 0, 0
     while True:
         start = _skip_space(text, index, end)
         if start == end:
             return Outcome.EXAMPLE.value
+        if start > index and text[at(start - 1)] == NEWLINE:  # a second example in one message
+            return Outcome.MALFORMED.value
         opens_namespace = text[at(start)] == BAR
         start += opens_namespace
         index = stop = _token_stop(text, start)
+        if text[at(stop)] == COLON and not _starts_number(text[at(stop + 1)]) and not opens_namespace:
+            if _is_missing(text, stop + 1):
+                index, unnamed = _token_stop(text, stop + 1), unnamed + (start == stop)
+                continue
+            index = stop = _chain_stop(text, stop)
         has_value = text[at(stop)] == COLON
-        if needs_values and (opens_namespace or not has_value):
+        if is_libsvm and (opens_namespace or not has_value or start == stop):
             return Outcome.MALFORMED.value
         number = Number(1.0, start, start, start, start, start, 0)
         if has_value:
             number = read_number(text, stop + 1, out.tally[0].text)
             index = _token_stop(text, number.stop)
-            if not _fills(number, index) or text[at(index)] == COLON or start == stop:
+            if not fills(number, index) or text[at(index)] == COLON or (opens_namespace and start == stop):
                 return Outcome.MALFORMED.value
 
         if opens_namespace:
             field = namespace = named_child(out, patterns, TOP, start, stop) if stop > start else TOP
-            scale = number.value
+            scale, unnamed = number.value, 0
         elif has_value or scale != 1:
-            field = _take_number(
-                out, patterns, named_child(out, patterns, namespace, start, stop), number, scale
-            )
+            if start == stop:
+                field, unnamed = _unnamed_field(out, patterns, namespace, unnamed), unnamed + 1
+            else:
+                field = named_child(out, patterns, namespace, start, stop)
+            _take_number(out, patterns, field, number, scale)
         else:
             field = _take_word(out, patterns, namespace, start, stop)
         charges += charge(out, max(field, NOWHERE))
@@ -103,7 +119,41 @@ def _read_features(out: Examples, patterns: Patterns, index: int, end: int, need
 
 
 @inline
-def _take_number(out: Examples, patterns: Patterns, field: int, number: Number, scale: float) -> int:
+def _starts_number(byte: int) -> bool:
+    return bool(byte < 64 and _NUMBER_STARTS >> byte & 1)
+
+
+@subroutine
+def _is_word(text: Array, start: int, word: int) -> bool:
+    """Whether the token here is these three letters, in any case."""
+    letters = np.int64(load_word(text, start)) & 0xFFFFFF | 0x202020
+    return bool(letters == word and _token_stop(text, start) == start + 3)
+
+
+@subroutine
+def _is_missing(text: Array, start: int) -> bool:
+    """An empty value, or the `nan` that programs write for one."""
+    stop = _token_stop(text, start)
+    return text[at(stop)] != COLON and (stop == start or _is_word(text, start, _NAN))
+
+
+@subroutine
+def _chain_stop(text: Array, stop: int) -> int:
+    """Text after a colon is part of the word, unless it is meant as a number."""
+    while text[at(stop)] == COLON and not (
+        _starts_number(text[at(stop + 1)]) or _is_word(text, stop + 1, _INF)
+    ):
+        stop = _token_stop(text, stop + 1)
+    return stop
+
+
+@subroutine
+def _unnamed_field(out: Examples, patterns: Patterns, namespace: int, position: int) -> int:
+    return numbered_child(out, patterns, namespace, position)
+
+
+@inline
+def _take_number(out: Examples, patterns: Patterns, field: int, number: Number, scale: float) -> None:
     if field != NO_ROOM:
         record = out.fields[at(field)]
         if record.role | record.conditions and number.stop > number.start:
@@ -112,16 +162,15 @@ def _take_number(out: Examples, patterns: Patterns, field: int, number: Number, 
             add_number(out, patterns, field, number)
         elif record.learned:
             add_measure(out, field, number.value * scale if number.value else 0.0)
-    return field
 
 
 @inline
 def _take_word(out: Examples, patterns: Patterns, namespace: int, start: int, stop: int) -> int:
-    """`name=category` is a field with a string; any other word is a tag of the namespace."""
+    """`name=category` and `name:category` are a field with a string; any other word is a tag."""
     equals = start
-    while not bytes_between(out.text, equals, EQUALS, EQUALS) and equals < stop:
+    while not _separators(out.text, equals) and equals < stop:
         equals += BLOCK
-    equals += trailing_zeros(bytes_between(out.text, equals, EQUALS, EQUALS))
+    equals += trailing_zeros(_separators(out.text, equals))
     is_tag = not start < equals < stop - 1
     field = namespace if is_tag else named_child(out, patterns, namespace, start, equals)
     start = start if is_tag else equals + 1
@@ -135,9 +184,8 @@ def _take_word(out: Examples, patterns: Patterns, namespace: int, start: int, st
 
 
 @inline
-def _fills(number: Number, stop: int) -> bool:
-    has_digits = number.point > number.digits or number.digits_stop > number.point + 1
-    return has_digits and number.stop == stop
+def _separators(text: Array, index: int) -> int:
+    return int(bytes_between(text, index, EQUALS, EQUALS) | bytes_between(text, index, COLON, COLON))
 
 
 @inline

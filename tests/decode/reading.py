@@ -1,0 +1,105 @@
+"""What the decoder makes of messages, as plain Python values."""
+
+import functools
+import itertools
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.decode.decoder import Decoder
+from logitd.decode.examples import new_examples
+from logitd.decode.outcomes import Outcome
+from logitd.settings.fields import FieldSettings
+from logitd.sources.protocol import Cursor, Messages
+from logitd.stream.read_ahead import batches
+
+REASONS = [outcome.reason for outcome in Outcome]
+
+
+class Reading(NamedTuple):
+    """A feature is (name, value). A name is (field, category), or a pair of those; a number's category is None."""
+
+    outcome: str
+    label: float = 0.0
+    weight: float = 0.0
+    features: tuple = ()
+
+
+def run_of(texts, syntax="json"):
+    ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
+    starts = np.concatenate([[0], ends[:-1]]).astype(np.int64)
+    data = np.frombuffer(b"".join(texts), np.uint8)
+    return Messages("0", data, starts, ends, np.arange(len(texts)), Cursor(len(texts)), syntax)
+
+
+class Reader:
+    """Keeps its field memo from call to call, and checks that names and keys go one to one."""
+
+    def __init__(self, syntax="json", textbook=False, labelled=True, **settings):
+        self.syntax, self.settings = syntax, FieldSettings(**settings)
+        self.decoder = Decoder(self.settings, textbook, labelled)
+        self.examples = new_examples()
+        self._keys, self._names = {}, {}
+
+    def batches(self, texts):
+        return batches(self.decoder, run_of(texts, self.syntax), lambda: self.examples)
+
+    def outcomes(self, texts):
+        return [REASONS[outcome] for batch in self.batches(texts) for outcome in batch.outcomes]
+
+    def read(self, texts):
+        readings = []
+        for batch in self.batches(texts):
+            examples = self._examples()
+            for outcome in batch.outcomes.tolist():
+                readings.append(Reading(REASONS[outcome]) if outcome else next(examples))
+        return readings
+
+    def _examples(self):
+        out, tally = self.examples, self.examples.tally[0]
+        text, paths = out.text[: tally["text"]].tobytes(), out.paths[: tally["paths"]].tobytes()
+
+        @functools.cache
+        def field_name(field):
+            return paths[out.fields[field]["name_start"] : out.fields[field]["path_stop"]]
+
+        def feature(key, value, field, partner, start, stop):
+            name = field_name(field), text[start:stop] or None
+            if partner:
+                name = name, feature(*out.partners[partner].tolist())[0]
+            assert self._keys.setdefault(name, key) == key, f"{name} has two keys"
+            assert self._names.setdefault(key, name) == name, f"{name} shares its key"
+            return name, value
+
+        heads = out.heads[: out.size + 1].tolist()
+        numbers, categories = (
+            [feature(*entry) for entry in entries[:stop].tolist()]
+            for entries, stop in zip((out.numbers, out.categories), heads[-1][2:], strict=True)
+        )
+        for before, (label, weight, *stops) in itertools.pairwise(heads):
+            features = numbers[before[2] : stops[0]] + categories[before[3] : stops[1]]
+            yield Reading("example", label, weight, tuple(features))
+
+
+def read(message, syntax="json", **settings):
+    """Of bytes, text, or a value to be written as JSON."""
+    text = message if isinstance(message, str | bytes) else json.dumps(message)
+    return Reader(syntax, **settings).read([text.encode() if isinstance(text, str) else text])[0]
+
+
+def outcome(message, syntax="json", **settings):
+    return read(message, syntax, **settings).outcome
+
+
+def features(message, syntax="json", **settings):
+    """As {"age": 31, "country=de": 1}. No label is needed."""
+    reading = read(message, syntax, **{"labelled": False, **settings})
+    assert reading.outcome == "example"
+    return {_shown(name): value for name, value in reversed(reading.features)}
+
+
+def _shown(name):
+    if isinstance(name[0], tuple):
+        return " × ".join(map(_shown, name))
+    return b"=".join(part for part in name if part is not None).decode()

@@ -1,0 +1,166 @@
+"""One round of fuzzing for each parser. Each yields what became of every input, or raises."""
+
+import io
+import json
+import struct
+
+import crc32c
+import numpy as np
+from kafka.errors import CorruptRecordError
+from kafka.record.default_records import DefaultRecordBatchBuilder
+from kafka.record.memory_records import MemoryRecords
+from kafka.record.util import decode_varint
+
+from logitd.sources.files.json_array import ArrayAsLines
+from logitd.sources.files.lines import line_runs
+from logitd.sources.kafka.records.batches import scan
+from logitd.sources.kafka.records.walk import walk
+from tests.decode import inputs
+from tests.decode.reading import Reader
+from tests.decode.reference import Rules, agrees_on_json, read_json, same
+from tests.decode.reference_text import read_libsvm, read_vw
+
+BATCH_HEADER = 61
+VARIANTS = 4  # of each sound input: itself, and damaged copies
+
+
+def require_bounds_checks():
+    reader = Reader()
+    reader.examples = reader.examples._replace(text=reader.examples.text[:8])
+    try:
+        reader.outcomes([b'{"label": 1}'])
+    except IndexError:
+        return
+    raise AssertionError("the kernels were compiled without bounds checks")
+
+
+def _variants(random, make, count):
+    sound = [make(random) for _ in range(count // VARIANTS)]
+    return [inputs.damaged(random, text) if copy else text for text in sound for copy in range(VARIANTS)]
+
+
+def _compared(random, count, syntax, make, reference):
+    for settings in inputs.SETTINGS:
+        reader = Reader(syntax, **settings)
+        rules = Rules(reader.settings, settings.get("textbook", False))
+        texts = _variants(random, make, count // len(inputs.SETTINGS))
+        for text, ours in zip(texts, reader.read(texts), strict=True):
+            agrees = (
+                agrees_on_json(rules, text, ours) if syntax == "json" else same(ours, reference(rules, text))
+            )
+            assert agrees, f"{text}\n{settings}\n{ours}\n{reference(rules, text)}"
+            yield ours.outcome
+
+
+def try_json(random, count):
+    return _compared(random, count, "json", inputs.json_message, read_json)
+
+
+def try_vw(random, count):
+    return _compared(random, count, "vw", inputs.vw_line, read_vw)
+
+
+def try_libsvm(random, count):
+    return _compared(random, count, "libsvm", inputs.libsvm_line, read_libsvm)
+
+
+def try_numbers(random, count):
+    texts = [inputs.hard_number(random) for _ in range(count)]
+    (reading,) = Reader(textbook=True).read([f'{{"label":1,"x":[{",".join(texts)}]}}'.encode()])
+    for text, (_, value) in zip(texts, reading.features, strict=True):
+        assert value.hex() == float(text).hex(), text
+        yield "bit-equal"
+
+
+def _batch(random):
+    builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 2**20)
+    for offset in range(random.randint(1, 3)):
+        key, value = (random.choice([None, b"", b"\0abcdef", random.randbytes(70)]) for _ in range(2))
+        builder.append(offset, 1000 + offset, key, value, [("h", key)] * random.randrange(3))
+    return bytes(builder.build())
+
+
+def _resealed(batch):
+    """With a length and checksum that fit, so that the damage reaches the records."""
+    if len(batch) < 21:
+        return batch
+    length, checksum = struct.pack(">i", len(batch) - 12), struct.pack(">I", crc32c.crc32c(batch[21:]))
+    return batch[:8] + length + batch[12:17] + checksum + batch[21:]
+
+
+def try_batches(random, count):
+    """Whatever we read, kafka-python reads alike; and we read all that is undamaged."""
+    for index, batch in enumerate(_variants(random, _batch, count)):
+        batch = _resealed(batch) if index % VARIANTS > 1 else batch
+        data = np.frombuffer(batch, np.uint8)
+        headers = scan(data)
+        headers = headers[headers["sound"] & (headers["codec"] == 0) & (headers["count"] > 0)][:1]
+        records, readable = walk(data, headers, -(2**63), False) if len(headers) else (None, 0)
+        assert readable or index % VARIANTS, batch
+        yield _compared_records(batch, records) if readable else "refused"
+
+
+def _compared_records(batch, records):
+    starts = [BATCH_HEADER, *records.tails[:-1].tolist()]
+    if any(batch[decode_varint(batch, start)[1]] >= 128 for start in starts):
+        return (
+            "not comparable"  # a record's attributes are one byte, and kafka-python takes them for a varint
+        )
+    ours = [(offset, *records.whole(index)) for index, offset in enumerate(records.offsets.tolist())]
+    try:
+        theirs = list(MemoryRecords(batch).next_batch())
+    except CorruptRecordError as error:
+        if "utf-8" not in str(error):  # in a header's name, which we only pass on
+            raise AssertionError(batch) from error
+        return "not comparable"
+    assert ours == [(record.offset, record.key, record.value, record.headers) for record in theirs], batch
+    return "read"
+
+
+class _Pieces(io.BytesIO):
+    """Gives a few bytes at a time, as a pipe may."""
+
+    def __init__(self, data, size):
+        super().__init__(data)
+        self._size = size
+
+    def readinto(self, buffer):
+        return super().readinto(memoryview(buffer)[: self._size])
+
+
+def _lines(stream):
+    return [
+        (number, run.data[start:end].tobytes())
+        for run in line_runs(stream)
+        for start, end, number in zip(run.starts, run.ends, run.offsets.tolist(), strict=True)
+    ]
+
+
+def try_lines(random, count):
+    texts = _variants(random, inputs.libsvm_line, count)
+    data = b"".join(text + random.choice([b"\n", b"\r\n", b"\n \n", b""]) for text in texts)
+    numbered = enumerate(data.split(b"\n"), 1)
+    expected = [(number, line.removesuffix(b"\r")) for number, line in numbered if line.strip(b" \t\r")]
+    assert _lines(_Pieces(data, random.randrange(100, 9000))) == expected
+    return ["split"] * len(texts)
+
+
+def _array(random):
+    values = [{"a": random.choice(inputs.WORDS), "b": [random.choice(["],", "}", 1])]}] * random.randrange(3)
+    return json.dumps(values, indent=random.choice([None, 1]))[1:].encode()
+
+
+def try_array(random, count):
+    """The stream begins after the opening bracket. What `json` refuses may be read in part."""
+    for text in _variants(random, _array, count):
+        try:
+            lines = ArrayAsLines(_Pieces(text, random.choice([7, 50, 999]))).readall()
+        except EOFError:
+            lines = None
+        try:
+            expected = json.loads("[" + text.decode())
+        except ValueError:
+            yield "broken"
+            continue
+        assert [json.loads(line.decode()) for line in lines.split(b"\n") if line.strip()] == expected, text
+        yield "read"

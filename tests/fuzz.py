@@ -1,0 +1,48 @@
+"""Feed every parser seeded input with bounds checks on, and compare it with a reference.
+
+python -m tests.fuzz [--inputs 10000000] [--first-round 0] [--parsers json vw ...]
+
+Each round has 10,000 inputs for one parser, and its number is its seed.
+"""
+
+import argparse
+import collections
+import os
+import random as randomness
+import sys
+
+ROUND = 10_000
+PARSERS = ["json", "vw", "numbers", "json", "libsvm", "batches", "json", "vw", "lines", "array"]
+
+
+def fuzz(first_round, rounds, parsers):
+    from tests.decode import rounds as trials  # only now, since numba reads the variable on import
+
+    trials.require_bounds_checks()
+    outcomes = collections.Counter()
+    for number in range(first_round, first_round + rounds):
+        parser = parsers[number % len(parsers)]
+        try:
+            for outcome in getattr(trials, f"try_{parser}")(randomness.Random(number), ROUND):
+                outcomes[parser, outcome] += 1
+        except BaseException:
+            print(f"To repeat: --first-round {number} --inputs 1 --parsers {parser}", file=sys.stderr)
+            raise
+    return outcomes
+
+
+def main():
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--inputs", type=int, default=10_000_000)
+    options.add_argument("--first-round", type=int, default=0)
+    options.add_argument("--parsers", nargs="+", default=PARSERS, choices=sorted(set(PARSERS)))
+    chosen = options.parse_args()
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    outcomes = fuzz(chosen.first_round, -(-chosen.inputs // ROUND), chosen.parsers)
+    for (parser, outcome), count in sorted(outcomes.items()):
+        print(f"{parser:8} {outcome:18} {count:9}")
+    print(f"{outcomes.total()} inputs, no crash, no disagreement")
+
+
+if __name__ == "__main__":
+    main()
