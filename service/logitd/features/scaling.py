@@ -13,6 +13,9 @@ SETTLED, SAMPLE_PERIOD = 10_000, 16  # after so many values, the statistics need
 MEMORY = 1e5  # values; the statistics fade beyond this, so that they follow an endless stream
 FREQUENT_ABOVE, RARE_BELOW = 0.6, 0.4
 SHORTEST_CENSUS, LONGEST_CENSUS = 8, 1000  # examples
+# No steady number is 0.8 deviations above its mean more than 61% of the time. One that is, is a clock
+# or a counter: its slope and buckets would only be three more intercepts, so it gets neither.
+AHEAD, CLOCK_ABOVE = 0.8, 0.75
 _STEEP = 1e308  # with a limit of 1, this gain gives the sign
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FRACTION = 2**52 - 1
@@ -26,10 +29,11 @@ NUMERIC = np.dtype(
         ("lowest", "f8"),
         ("highest", "f8"),
         ("census_start", "i8"),
-        ("sightings", "i8"),
+        ("sightings", "i4"),
+        ("ahead", "f4"),  # the share of its values that lay well above the mean of those before
         ("column", "u4"),
         ("frequent", "u2"),
-        ("bucketed", "u2"),  # stays set, so that a row's columns are the same for every model
+        ("bucketed", "u2"),  # outlasts `frequent`, so that a row's columns suit an older model too
     ]
 )
 SCALING = np.dtype([("center", "f8"), ("gain", "f8"), ("limit", "f8")])
@@ -62,10 +66,13 @@ def observe(numeric: Record, scaling: Record, value: float, now: int) -> None:
     if numeric.count > 0:
         share, gap = 1 / numeric.count, max(lowest, min(value, highest)) - numeric.mean
         mean, variance = numeric.mean + share * gap, (1 - share) * (numeric.variance + share * gap * gap)
+        is_ahead = (gap > 0) & (gap * gap > AHEAD**2 * numeric.variance)
+        numeric.ahead += (is_ahead - numeric.ahead) / (numeric.count + 2)
         numeric.mean, numeric.variance = mean, variance
         square = variance if numeric.frequent else variance + mean * mean
         scaling.center = mean if numeric.frequent else 0.0
         scaling.gain, scaling.limit = (1 / math.sqrt(square), CLIP) if square > 0 else (_STEEP, 1.0)
+        scaling.limit *= numeric.ahead < CLOCK_ABOVE
 
 
 @inline
@@ -74,7 +81,7 @@ def _take_census(numeric: Record, now: int, sightings: int) -> None:
     elapsed = now + 1 - numeric.census_start
     if elapsed >= max(SHORTEST_CENSUS, min(now >> 1, LONGEST_CENSUS * sightings)):
         numeric.frequent = numeric.sightings > elapsed * (RARE_BELOW if numeric.frequent else FREQUENT_ABOVE)
-        numeric.bucketed |= numeric.frequent
+        numeric.bucketed = (numeric.bucketed | numeric.frequent) & (numeric.ahead < CLOCK_ABOVE)
         numeric.census_start, numeric.sightings = now + 1, 0
 
 
