@@ -10,7 +10,7 @@ from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.compiled.primitives import copy_bytes
 from logitd.decode import examples as sizes
 from logitd.decode.crosses import add_crosses
-from logitd.decode.examples import Examples, new_examples
+from logitd.decode.examples import Examples, name_length, new_examples
 from logitd.decode.fields import plant_tree
 from logitd.decode.json_scan import scan_json
 from logitd.decode.outcomes import Outcome
@@ -83,7 +83,7 @@ def _decoding_with(scan: Callable[[Examples, Patterns, int, int], int]) -> Calla
             outcome = outcomes[at(index)] or _judge_length(length)
             if outcome == Outcome.EXAMPLE:
                 start = _begin(out, data, starts[at(index)], length)
-                outcome = scan(out, patterns, start, start + length) or _judge(out, patterns, labelled)
+                outcome = scan(out, patterns, start, start + length) or _judge(out, patterns, labelled, start)
                 _end(out, outcome == Outcome.EXAMPLE)
             outcomes[at(index)] = outcome
             index += 1
@@ -134,8 +134,8 @@ def _begin(out: Examples, data: Array, start: int, length: int) -> int:
 
 
 @inline
-def _judge(out: Examples, patterns: Patterns, labelled: bool) -> int:
-    """The verdict on a well-formed message."""
+def _judge(out: Examples, patterns: Patterns, labelled: bool, start: int) -> int:
+    """The verdict on the well-formed message that starts here in the text."""
     tally = out.tally[0]
     if labelled:
         unlabelled = patterns.skip_unlabelled and tally.label_fault == Outcome.MISSING_LABEL
@@ -151,7 +151,22 @@ def _judge(out: Examples, patterns: Patterns, labelled: bool) -> int:
         add_crosses(out, patterns)
     if tally.numbers == tally.number_limit or tally.categories == tally.category_limit:
         return Outcome.TOO_MANY_FEATURES.value
-    return int(tally.feature_fault)
+    return Outcome.TOO_MANY_FEATURES.value if _names_overflow(out, start) else int(tally.feature_fault)
+
+
+@inline
+def _names_overflow(out: Examples, start: int) -> bool:
+    """One long key over many words would spell far more than the message holds."""
+    tally, head = out.tally[0], out.heads[at(out.tally[0].examples)]
+    entries = tally.numbers - head.numbers_stop + tally.categories - head.categories_stop
+    if entries * 4 * (tally.text - start) <= limits.NAME_BYTES:  # no name is that long, so most need no sum
+        return False
+    total = 0
+    for index in range(head.numbers_stop, tally.numbers):
+        total += name_length(out, out.numbers[at(index)])
+    for index in range(head.categories_stop, tally.categories):
+        total += name_length(out, out.categories[at(index)])
+    return total > limits.NAME_BYTES
 
 
 @inline

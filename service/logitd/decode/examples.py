@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array
+from logitd.compiled.jit import Array, Record, at, inline
 from logitd.compiled.primitives import WIDE_BLOCK
 
 # A batch takes no further message once it holds this much. Its arrays have room for the largest one more.
@@ -30,6 +30,7 @@ FIELD = np.dtype(
     [
         ("key", "u8"),
         ("address", "u8"),  # its key in `field_index`
+        ("charge", "i8"),  # what a visit takes of a message's allowance: see `fields.overdrawn`
         ("path_start", "i4"),
         ("name_start", "i4"),  # the name is the path less the root field and `features.`
         ("path_stop", "i4"),
@@ -43,6 +44,7 @@ FIELD = np.dtype(
         ("in_example", "?"),
         ("allowed", "?"),
         ("ignored", "?"),
+        ("ordinary", "?"),  # learned, with no role, condition or type: one test then answers for all of those
         ("learned", "?"),
         ("sealed", "?"),  # nothing below it matters
         ("text", "?"),
@@ -110,3 +112,16 @@ def new_examples() -> Examples:
         spellings=np.zeros(fields * WIDE_BLOCK, np.uint8),
         levels=np.zeros(limits.NESTING + 1, LEVEL),
     )
+
+
+@inline
+def name_length(out: Examples, entry: Record) -> int:
+    """The bytes of a feature's name, with one between each two of its pieces."""
+    partner = 1 + _own_length(out, out.partners[at(entry.partner)]) if entry.partner else 0
+    return _own_length(out, entry) + partner
+
+
+@inline
+def _own_length(out: Examples, entry: Record) -> int:
+    field = out.fields[at(entry.field)]
+    return int(field.path_stop - field.name_start + entry.stop - entry.start + (entry.stop > entry.start))

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd import limits
 from logitd.compiled.jit import Record, at, inline, subroutine
-from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes
+from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, rarely
 from logitd.decode.examples import Examples
 from logitd.decode.keys import NO_KEY, Key, joined, key_of
 from logitd.decode.numbers import write_integer
@@ -18,6 +18,8 @@ TOP = 1  # the message itself
 NO_ROOM = -1
 UNSPELLED = WIDE_BLOCK + 1
 DOT = ord(".")
+ALLOWANCE = limits.FEATURES + (limits.PATH_BYTES << 32)
+_SIGNS = 2**31 - 2**63
 
 
 @subroutine
@@ -35,6 +37,7 @@ def plant_tree(out: Examples, patterns: Patterns) -> None:
     top.in_example = not patterns.has_root
     _apply_names(out, patterns, top)
     top.learned = top.in_example and top.allowed and not top.ignored
+    top.charge = 1
 
 
 @inline
@@ -45,7 +48,7 @@ def named_child(out: Examples, patterns: Patterns, parent: int, start: int, stop
     address = key_of(joined(parent, 0), out.text, start, stop)
     slot = _slot(out, address)
     known: int = out.field_index[at(slot)]
-    return known or _add_child(out, patterns, parent, start, stop, address, slot)
+    return _add_child(out, patterns, parent, start, stop, address, slot) if rarely(not known) else known
 
 
 @inline
@@ -55,10 +58,12 @@ def numbered_child(out: Examples, patterns: Patterns, parent: int, position: int
     address = joined(parent, position + 1)
     slot = _slot(out, address)
     known: int = out.field_index[at(slot)]
-    if known:
-        return known
-    start = out.tally[0].text
-    return _add_child(out, patterns, parent, start, write_integer(out.text, start, position), address, slot)
+    if rarely(not known):
+        start = out.tally[0].text
+        known = _add_child(
+            out, patterns, parent, start, write_integer(out.text, start, position), address, slot
+        )
+    return known
 
 
 @inline
@@ -95,6 +100,7 @@ def _add_child(
 
     _apply_settings(out, patterns, child)
     child.key = key_of(NO_KEY, out.paths, child.name_start, child.path_stop)
+    child.charge = 1 + ((child.path_stop - child.path_start) << 32)
     out.field_index[slot] = child_id
     tally.fields, tally.paths = child_id + 1, child.path_stop
     return child_id
@@ -120,6 +126,7 @@ def _apply_settings(out: Examples, patterns: Patterns, field: Record) -> None:
     field.ignored |= field.role == Use.LABEL or field.role == Use.WEIGHT
     may_learn = field.in_example and not field.ignored
     field.learned = may_learn and field.allowed
+    field.ordinary = field.learned and not (field.role or field.conditions or field.text or field.categorical)
     field.sealed = not (field.learned or wanted_below or opens_example or (may_learn and allowed_below))
 
 
@@ -151,13 +158,6 @@ def _mark(field: Record, pattern: Record) -> None:
 
 
 @inline
-def charge(out: Examples, field: int) -> int:
-    """What a visit to this field takes of a message's allowance: see `overdrawn`."""
-    record = out.fields[at(field)]
-    return int((field != NOWHERE) + ((record.path_stop - record.path_start) << 32))
-
-
-@inline
-def overdrawn(charges: int) -> bool:
-    """The count of fields and the bytes of their paths are summed in the two halves of one integer."""
-    return (charges & 0xFFFFFFFF) > limits.FEATURES or (charges >> 32) > limits.PATH_BYTES
+def overdrawn(allowance: int) -> bool:
+    """An allowance holds the fields left to visit in its low half, and their paths' bytes in its high half."""
+    return allowance & _SIGNS != 0

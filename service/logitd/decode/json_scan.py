@@ -3,21 +3,20 @@
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, at, inline, subroutine
-from logitd.compiled.primitives import WIDE_BLOCK, common_prefix, copy_bytes, load_word
+from logitd.compiled.jit import Array, Record, at, inline, subroutine
+from logitd.compiled.primitives import WIDE_BLOCK, common_prefix, copy_bytes, load_word, rarely
 from logitd.decode.examples import Examples
 from logitd.decode.fields import (
-    NO_ROOM,
+    ALLOWANCE,
     NOWHERE,
     TOP,
     UNSPELLED,
-    charge,
     named_child,
     numbered_child,
     overdrawn,
 )
 from logitd.decode.json_strings import BROKEN, QUOTE, read_string
-from logitd.decode.numbers import is_json, read_number
+from logitd.decode.numbers import read_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import refuse_container, take_special
@@ -39,15 +38,17 @@ def scan_json(out: Examples, patterns: Patterns, index: int, end: int) -> int:
     index = _skip_space(text, index + 3 * _starts_with(text, index, _BYTE_ORDER_MARK, 3))
     is_object = text[at(index)] == OPEN_OBJECT
     field, parent = TOP if is_object else NOWHERE, NOWHERE
-    depth = position = closer = charges = 0
+    depth, position, closer, allowance = 0, 0, 0, ALLOWANCE
     kept = (-1, 0, 0)  # what `features` held, once it has been read
 
     while True:
         # A value of `field` starts here.
         byte, record, opened = text[at(index)], out.fields[at(field)], False
-        if record.role == Use.FEATURES and field != parent:
+        if rarely(not record.ordinary and record.role == Use.FEATURES and field != parent):
             kept = _begin_features(out, byte)
-        if byte | 32 == OPEN_OBJECT:  # or a list: the two differ by one bit, and each is 2 below its closer
+        if rarely(
+            byte | 32 == OPEN_OBJECT
+        ):  # or a list: they differ by a bit, and each is 2 below its closer
             if depth == limits.NESTING:
                 return Outcome.TOO_DEEP.value
             refuse_container(out, record.role)
@@ -58,12 +59,12 @@ def scan_json(out: Examples, patterns: Patterns, index: int, end: int) -> int:
             opened = text[at(index)] != closer
         else:
             index = _take_scalar(out, patterns, field, index, field == parent)
-            if index == BROKEN:
+            if rarely(index == BROKEN):
                 return Outcome.MALFORMED.value
 
         # Close what ends here, up to the next comma.
         while not opened:
-            if text[at(index)] != COMMA or depth == 0:
+            if rarely(text[at(index)] != COMMA or depth == 0):
                 index = _skip_space(text, index)
                 if depth == 0:
                     return _finish(out, kept, is_object) if index == end else Outcome.MALFORMED.value
@@ -84,10 +85,10 @@ def scan_json(out: Examples, patterns: Patterns, index: int, end: int) -> int:
         else:
             index = _skip_space(text, index)
             field = _list_field(out, patterns, parent, position, text[at(index)])
-        if field == _BAD_KEY:
-            return Outcome.MALFORMED.value
-        charges += charge(out, max(field, NOWHERE))
-        if field == NO_ROOM or overdrawn(charges):
+        if rarely(field < NOWHERE):
+            return Outcome.MALFORMED.value if field == _BAD_KEY else Outcome.TOO_MANY_FEATURES.value
+        allowance -= out.fields[at(field)].charge
+        if rarely(overdrawn(allowance)):
             return Outcome.TOO_MANY_FEATURES.value
 
 
@@ -114,26 +115,31 @@ def _finish(out: Examples, kept: tuple[int, int, int], is_object: bool) -> int:
 def _take_scalar(out: Examples, patterns: Patterns, field: int, start: int, is_tag: bool) -> int:
     """The index after it, or BROKEN."""
     text, record = out.text, out.fields[at(field)]
-    byte, special = text[at(start)], record.role | record.conditions
+    byte, ordinary = text[at(start)], record.ordinary
     if byte == QUOTE:
-        stop, after = read_string(text, start + 1, record.learned | (special != 0))
-        if stop == BROKEN:
+        stop, after = read_string(text, start + 1, ordinary or record.learned or _is_special(record))
+        if rarely(stop == BROKEN):
             return BROKEN
-        if special and stop > start + 1:
+        if rarely(not ordinary and _is_special(record) and stop > start + 1):
             take_special(out, patterns, record.role, record.conditions, start + 1, stop, True)
-        if record.learned:
+        if ordinary or record.learned:
             add_string(out, patterns, field, start + 1, stop, is_tag)
         return after
-    if byte > ZERO + 9 or (byte == MINUS and text[at(start + 1)] > ZERO + 9):
+    if rarely(text[at(start + (byte == MINUS))] > ZERO + 9):
         return _take_word(out, patterns, field, start)
     number = read_number(text, start, out.tally[0].text)
-    if not is_json(text, number):
+    if rarely(not number.is_json):
         return BROKEN
-    if special:
+    if rarely(not ordinary and _is_special(record)):
         take_special(out, patterns, record.role, record.conditions, start, number.stop, False)
-    if record.learned:
+    if ordinary or record.learned:
         add_number(out, patterns, field, number)
     return number.stop
+
+
+@inline
+def _is_special(field: Record) -> bool:
+    return bool(field.role | field.conditions)
 
 
 @subroutine
@@ -150,7 +156,7 @@ def _take_word(out: Examples, patterns: Patterns, field: int, start: int) -> int
     if not (length or infinite):
         return BROKEN
     stop: int = unsigned + 8 if infinite else start + length
-    if record.role | record.conditions:
+    if _is_special(record):
         take_special(out, patterns, record.role, record.conditions, start, stop, False)
     if record.learned and infinite:
         out.tally[0].feature_fault = Outcome.NUMBER_TOO_LARGE.value
@@ -167,9 +173,15 @@ def _read_key(
     guess = out.fields[at(previous)].next_sibling if position else out.fields[at(parent)].first_child
     length = out.fields[at(guess)].spelling_length
     same = common_prefix(out.text, start, out.spellings, guess * WIDE_BLOCK) >= length
-    if same and out.text[at(start + length)] > 32:
-        return guess, start + length
+    if rarely(not same or out.text[at(start + length)] <= 32):
+        return _look_up_key(out, patterns, parent, previous, position, start)
+    return guess, start + length
 
+
+@inline
+def _look_up_key(
+    out: Examples, patterns: Patterns, parent: int, previous: int, position: int, start: int
+) -> tuple[int, int]:
     quote = _skip_space(out.text, start)
     if out.text[at(quote)] != QUOTE:
         return _BAD_KEY, start

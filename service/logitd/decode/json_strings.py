@@ -1,7 +1,7 @@
 """JSON's strings."""
 
 from logitd.compiled.jit import Array, at, inline, subroutine
-from logitd.compiled.primitives import BLOCK, bytes_between, trailing_zeros
+from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
 from logitd.decode.unicode import REPLACEMENT, read_character, write_character
 
 QUOTE, BACKSLASH, LOWER_U = b'"\\u'
@@ -17,12 +17,12 @@ def read_string(text: Array, start: int, matters: bool) -> tuple[int, int]:
     The first is BROKEN for an invalid string. One that does not matter may hold invalid UTF-8.
     """
     index = start
-    while not _unusual_bytes(text, index):
+    while rarely(not _unusual_bytes(text, index)):
         index += BLOCK
     index += trailing_zeros(_unusual_bytes(text, index))
-    if text[at(index)] == QUOTE:
-        return index, index + 1
-    return _read_rest(text, index, matters)
+    if rarely(text[at(index)] != QUOTE):
+        return _read_rest(text, index, matters)
+    return index, index + 1
 
 
 @inline

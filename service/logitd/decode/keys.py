@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from logitd.compiled.jit import Array, inline
-from logitd.compiled.primitives import BLOCK, load_block, wide_product
+from logitd.compiled.primitives import BLOCK, load_block, rarely, wide_product
 
 Key = Any  # a 64-bit unsigned integer
 
@@ -30,5 +30,5 @@ def key_of(owner: Key, text: Array, start: int, stop: int) -> Key:
         first, second = load_block(text, start, min(stop - start, BLOCK))
         key = joined(key ^ first, second)
         start += BLOCK
-        if start >= stop:
+        if not rarely(start < stop):
             return key

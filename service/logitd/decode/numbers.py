@@ -7,9 +7,11 @@ import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, subroutine
 from logitd.compiled.primitives import (
+    bits_of,
     float_of,
     leading_zeros,
     load_word,
+    rarely,
     strtod,
     trailing_zeros,
     wide_product,
@@ -43,35 +45,45 @@ class Number(NamedTuple):
     digits_stop: int
     stop: int
     exponent: int
+    is_json: bool
+    is_plain_integer: bool  # if so, it is written as `write_plainly` would write it
 
 
 @inline
 def read_number(text: Array, start: int, scratch: int) -> Number:
     """Read as much as looks like a number. `text[scratch:]` is free, with room for a copy of it."""
     negative = text[at(start)] == MINUS
-    digits = start + (negative or text[at(start)] == PLUS)
+    digits = start + (negative | (text[at(start)] == PLUS))
     point, mantissa = _read_digits(text, digits, _U(0))
+    whole_digits, follows = point - digits, text[at(point)]
+    is_json = (whole_digits == 1) | ((whole_digits > 1) & (text[at(digits)] != ZERO))
+    is_json &= text[at(start)] != PLUS
+    if follows != POINT and follows | 32 != LOWER_E and whole_digits <= 18:
+        value = _signed(float(np.int64(mantissa)), negative)
+        is_plain = is_json & (not negative or mantissa != 0)
+        return Number(value, start, digits, point, point, point, 0, is_json, is_plain)
+
     digits_stop, decimals = point, 0
-    if text[at(point)] == POINT:
+    if follows == POINT:
         digits_stop, mantissa = _read_digits(text, point + 1, mantissa)
         decimals = digits_stop - point - 1
+        is_json &= decimals > 0
     stop, exponent = digits_stop, 0
-    if text[at(stop)] | 32 == LOWER_E:
+    if rarely(text[at(stop)] | 32 == LOWER_E):
         stop, exponent = _read_exponent(text, stop)
-
     size = -1.0
     if digits_stop - digits <= 19 or _fits_a_word(text, digits, digits_stop):
         size = _nearest(mantissa, exponent - decimals)
-    if size < 0:
+    if rarely(size < 0):
         size = _nearest_slowly(text, digits, digits_stop, exponent - decimals, scratch)
-    return Number(-size if negative else size, start, digits, point, digits_stop, stop, exponent)
+    value = _signed(size, negative)
+    return Number(value, start, digits, point, digits_stop, stop, exponent, is_json, False)
 
 
 @inline
-def is_json(text: Array, number: Number) -> bool:
-    whole_digits = number.point - number.digits
-    no_leading_zero = (whole_digits == 1) | ((whole_digits > 1) & (text[at(number.digits)] != ZERO))
-    return bool(no_leading_zero & (number.digits_stop != number.point + 1) & (text[at(number.start)] != PLUS))
+def _signed(size: float, negative: bool) -> float:
+    """Signs come at random, so this takes no branch."""
+    return float(float_of(bits_of(size) | np.int64(negative) << 63))
 
 
 @inline
@@ -118,16 +130,18 @@ def _fits_a_word(text: Array, start: int, stop: int) -> bool:
 @inline
 def _nearest(mantissa: Any, power: int) -> float:
     """The float nearest to mantissa * 10**power, by one wide product; -1 where that cannot tell."""
-    if (power == 0) | (mantissa == 0):
+    if rarely((power == 0) | (mantissa == 0)):
         return float(mantissa)
-    if abs(power) > _REACH:
+    if rarely(abs(power) > _REACH):
         return -1.0
     shift = leading_zeros(mantissa)
     high, _ = wide_product(mantissa << _U(shift), _POWER_BITS[at(power + _REACH)])
     spare = leading_zeros(high)
     high <<= _U(spare)
     rest = np.int64(high & _U(0x7FF))
-    if 0x3FC <= rest <= 0x400:  # the true rest is up to 4 more, so near one half it could go either way
+    if rarely(
+        at(rest - 0x3FC) <= 4
+    ):  # the true rest is up to 4 more, so near one half it could go either way
         return -1.0
     scale: float = float_of((_POWER_SHIFTS[at(power + _REACH)] + 75 - shift - spare + 1023) << 52)
     return float(np.int64(high >> _U(11)) + (rest > 0x400)) * scale

@@ -35,5 +35,5 @@ HINTS = {
     "number_too_large": "a number's size is above 1e150; name its field in --ignore-fields",
     "too_large": "it is above the limit of 16 MiB",
     "too_deep": "it is nested more than 64 levels deep",
-    "too_many_features": "it has over 250,000 features or 8 MiB of field names; narrow it with --fields",
+    "too_many_features": "it has over 250,000 features, or megabytes of names; narrow it with --fields",
 }

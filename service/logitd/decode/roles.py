@@ -7,7 +7,7 @@ from logitd.decode.examples import Examples
 from logitd.decode.numbers import fills, read_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use, matches
-from logitd.decode.values import is_plain_decimal, is_plain_integer, spell
+from logitd.decode.values import is_plain_decimal, spell
 
 UNREADABLE = -1.0  # as a weight: rejected like any negative one
 
@@ -19,11 +19,11 @@ def take_special(
     """Take a scalar that is not empty. Numbers go by their plain spelling, so that equal ones match alike."""
     tally = out.tally[0]
     number = read_number(out.text, start, tally.text)
-    is_number = is_plain_decimal(out.text, number, stop) if quoted else fills(number, stop)
+    is_number = is_plain_decimal(number, stop) if quoted else fills(number, stop)
     is_number &= math.isfinite(number.value)
     if conditions:
         _test_conditions(out, patterns, conditions, start, stop)
-    if is_number and not is_plain_integer(out.text, number):
+    if is_number and not number.is_plain_integer:
         start, stop, _ = spell(out, number)
         _test_conditions(out, patterns, conditions, start, stop)
     if role == Use.LABEL:

@@ -4,10 +4,10 @@ import numpy as np
 
 from logitd import limits
 from logitd.compiled.jit import Array, Record, at, inline, subroutine
-from logitd.compiled.primitives import BLOCK, bytes_between
+from logitd.compiled.primitives import BLOCK, bytes_between, rarely
 from logitd.decode.examples import Examples
 from logitd.decode.keys import key_of
-from logitd.decode.numbers import MINUS, ZERO, Number, is_json, read_number, write_plainly
+from logitd.decode.numbers import MINUS, ZERO, Number, read_number, write_plainly
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns
 from logitd.decode.unicode import fold, read_character, write_character
@@ -20,15 +20,15 @@ TEXT_PARTS = 3
 @inline
 def add_string(out: Examples, patterns: Patterns, field: int, start: int, stop: int, is_tag: bool) -> None:
     """A tag is a string in a list."""
-    if start == stop:
+    if rarely(start == stop):
         return
     record = out.fields[at(field)]
-    if record.text:
+    if rarely(not record.ordinary and record.text):
         add_words(out, field, start, stop)
-    elif is_tag or record.categorical or _plainly_a_category(out.text, start, stop):
-        add_category(out, field, start, stop, True)
-    else:
+    elif rarely(not (_plainly_a_category(out.text, start, stop) or is_tag or record.categorical)):
         _add_untyped_string(out, patterns, field, start, stop)
+    else:
+        add_category(out, field, start, stop, True)
 
 
 @inline
@@ -43,7 +43,7 @@ def _plainly_a_category(text: Array, start: int, stop: int) -> bool:
 @inline
 def _add_untyped_string(out: Examples, patterns: Patterns, field: int, start: int, stop: int) -> None:
     number = read_number(out.text, start, out.tally[0].text)
-    if is_plain_decimal(out.text, number, stop):
+    if is_plain_decimal(number, stop):
         add_number(out, patterns, field, number)
     elif _is_text(out.text, start, stop):
         add_words(out, field, start, stop)
@@ -52,8 +52,8 @@ def _add_untyped_string(out: Examples, patterns: Patterns, field: int, start: in
 
 
 @inline
-def is_plain_decimal(text: Array, number: Number, stop: int) -> bool:
-    return number.stop == number.digits_stop == stop and is_json(text, number)
+def is_plain_decimal(number: Number, stop: int) -> bool:
+    return number.stop == number.digits_stop == stop and number.is_json
 
 
 @inline
@@ -88,13 +88,13 @@ def add_words(out: Examples, field: int, start: int, stop: int) -> None:
 @inline
 def add_number(out: Examples, patterns: Patterns, field: int, number: Number) -> None:
     record, size = out.fields[at(field)], abs(number.value)
-    as_category = record.categorical | record.text
+    as_category = rarely(not record.ordinary and (record.categorical or record.text))
     if not as_category or size > limits.NUMBER_SIZE:
         add_measure(out, field, number.value)
     may_be_id = patterns.whole_categories & (size >= SMALLEST_ID)
-    if is_plain_integer(out.text, number):
+    if number.is_plain_integer:
         add_category(out, field, number.start, number.stop, as_category | may_be_id)
-    elif (as_category | (may_be_id & (size == np.floor(size)))) and size <= limits.NUMBER_SIZE:
+    elif rarely(as_category | (may_be_id & (size == np.floor(size)))) and size <= limits.NUMBER_SIZE:
         start, stop, whole = spell(out, number)
         add_category(out, field, start, stop, as_category | whole)
 
@@ -102,19 +102,12 @@ def add_number(out: Examples, patterns: Patterns, field: int, number: Number) ->
 @inline
 def add_measure(out: Examples, field: int, value: float) -> None:
     tally = out.tally[0]
-    if not abs(value) <= limits.NUMBER_SIZE:
+    if rarely(not abs(value) <= limits.NUMBER_SIZE):
         tally.feature_fault = Outcome.NUMBER_TOO_LARGE.value
     entry = out.numbers[at(tally.numbers)]
     entry.key, entry.value = out.fields[at(field)].key, value
     _name(entry, field, 0, 0)
     tally.numbers = min(tally.numbers + 1, tally.number_limit)
-
-
-@inline
-def is_plain_integer(text: Array, number: Number) -> bool:
-    """Whether it is written as `write_plainly` would write it."""
-    minus_zero = (number.value == 0) & (number.digits != number.start)
-    return (number.stop == number.point) & is_json(text, number) & (not minus_zero)
 
 
 @inline

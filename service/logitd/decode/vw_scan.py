@@ -7,9 +7,9 @@ label [qid:n] index:number ... [# comment]
 import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, subroutine
-from logitd.compiled.primitives import BLOCK, bytes_between, load_word, trailing_zeros
+from logitd.compiled.primitives import BLOCK, bytes_between, load_word, rarely, trailing_zeros
 from logitd.decode.examples import Examples
-from logitd.decode.fields import NO_ROOM, NOWHERE, TOP, charge, named_child, numbered_child, overdrawn
+from logitd.decode.fields import ALLOWANCE, NO_ROOM, NOWHERE, TOP, named_child, numbered_child, overdrawn
 from logitd.decode.numbers import Number, fills, read_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
@@ -77,7 +77,7 @@ def _read_head(out: Examples, patterns: Patterns, index: int, bar: int) -> bool:
 
 @inline
 def _read_features(out: Examples, patterns: Patterns, index: int, end: int, is_libsvm: bool) -> int:
-    text, namespace, scale, unnamed, charges = out.text, TOP, 1.0, 0, 0
+    text, namespace, scale, unnamed, allowance = out.text, TOP, 1.0, 0, ALLOWANCE
     while True:
         start = _skip_space(text, index, end)
         if start == end:
@@ -95,7 +95,7 @@ def _read_features(out: Examples, patterns: Patterns, index: int, end: int, is_l
         has_value = text[at(stop)] == COLON
         if is_libsvm and (opens_namespace or not has_value or start == stop):
             return Outcome.MALFORMED.value
-        number = Number(1.0, start, start, start, start, start, 0)
+        number = Number(1.0, start, start, start, start, start, 0, False, False)
         if has_value:
             number = read_number(text, stop + 1, out.tally[0].text)
             index = _token_stop(text, number.stop)
@@ -113,8 +113,8 @@ def _read_features(out: Examples, patterns: Patterns, index: int, end: int, is_l
             _take_number(out, patterns, field, number, scale)
         else:
             field = _take_word(out, patterns, namespace, start, stop)
-        charges += charge(out, max(field, NOWHERE))
-        if field == NO_ROOM or overdrawn(charges):
+        allowance -= out.fields[at(max(field, NOWHERE))].charge
+        if rarely(field == NO_ROOM or overdrawn(allowance)):
             return Outcome.TOO_MANY_FEATURES.value
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline, kernel, subroutine
 from logitd.compiled.primitives import copy_bytes, prefetch, rarely
-from logitd.decode.examples import Examples
+from logitd.decode.examples import Examples, name_length
 from logitd.decode.keys import Key
 from logitd.features.scaling import begin
 
@@ -67,15 +67,13 @@ def admit(
     """Give a new feature a column and copy its name. A full table leaves the slot empty."""
     census, names = index.census[0], index.names
     end = index.columns[at(census.columns - 1)].name_stop
-    partner = source.partners[at(entry.partner)]
-    length = _name_length(source, entry) + (_name_length(source, partner) + 1 if entry.partner else 0)
-    if census.columns > index.max_columns or end + length > len(names):
+    if census.columns > index.max_columns or end + name_length(source, entry) > len(names):
         census.turned_away += 1
         return
     end = _copy_name(names, end, source, entry)
     if entry.partner:
         names[at(end)] = BEFORE_PARTNER
-        end = _copy_name(names, end + 1, source, partner)
+        end = _copy_name(names, end + 1, source, source.partners[at(entry.partner)])
 
     column = index.columns[at(census.columns)]
     column.key, column.name_stop, column.born, column.kind, column.bucket = (
@@ -93,12 +91,6 @@ def admit(
         slot.target = census.numerics
         census.numerics += 1
     census.columns += 1
-
-
-@inline
-def _name_length(source: Examples, entry: Record) -> int:
-    field = source.fields[at(entry.field)]
-    return int(field.path_stop - field.name_start + entry.stop - entry.start + (entry.stop > entry.start))
 
 
 @inline

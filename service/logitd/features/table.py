@@ -29,7 +29,7 @@ class Survivors(NamedTuple):
 class Table:
     def __init__(self, max_features: int, textbook: bool, state: State | None = None) -> None:
         state = state or _empty_state()
-        self._name_room = NAME_BYTES * max_features + 2 * limits.MESSAGE_BYTES
+        self._name_room = NAME_BYTES * max_features + 4 * limits.NAME_BYTES
         self.index = Index(
             census=state["census"].copy(),
             slots=zeros(0, SLOT),
