@@ -79,9 +79,9 @@ class Container:
         self._container.stop(force=True)
 
     def run(self, script):
-        status, output = self._inner.exec_run(["sh", "-c", script])
-        assert status == 0, output
-        return output.decode()
+        status, (output, errors) = self._inner.exec_run(["sh", "-c", script], demux=True)
+        assert status == 0, errors
+        return (output or b"").decode()
 
 
 def _docker_answers():
