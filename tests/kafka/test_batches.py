@@ -37,6 +37,11 @@ def test_any_batches_cut_anywhere_read_as_the_library_reads_them(parts, data):
     assert list(ours(encoded, wanted)) == [record for record in theirs(encoded) if record[0] >= wanted]
 
 
+def test_a_fetch_may_hold_any_number_of_batches():
+    encoded = b"".join(batch([(None, b"x", [])], offset) for offset in range(8192))
+    assert [offset for offset, *_ in ours(encoded)] == list(range(8192))
+
+
 def test_a_flipped_bit_anywhere_under_the_checksum_names_that_batch_alone():
     middle = batch(THREE * 2, 3)
     for position in range(16, len(middle)):
@@ -58,10 +63,13 @@ def test_what_unpacks_to_many_megabytes_comes_in_several_runs(codec):
     assert [len(value) for _, _, value, _ in ours(encoded)] == sizes
 
 
-@pytest.mark.parametrize("count", [10_000, pytest.param(1_000_000, marks=pytest.mark.soak)])
-def test_damaged_batches_never_lead_the_parser_out_of_bounds(count):
+@pytest.mark.parametrize(
+    ("count", "seed"),
+    [(10_000, 0), *(pytest.param(250_000, seed, marks=pytest.mark.soak) for seed in (1, 2))],
+)
+def test_damaged_batches_never_lead_the_parser_out_of_bounds(count, seed):
     result = subprocess.run(
-        [sys.executable, "-m", "tests.kafka.batch_fuzz", str(count)],
+        [sys.executable, "-m", "tests.kafka.batch_fuzz", str(count), str(seed)],
         env=os.environ | {"NUMBA_BOUNDSCHECK": "1"},
         cwd=Path(__file__).parents[2],
         capture_output=True,

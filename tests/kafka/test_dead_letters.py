@@ -1,10 +1,13 @@
 """A rejected message is kept whole, and is safe before a checkpoint passes it."""
 
 import os
+import threading
+import time
 
 import pytest
 
 from logitd.faults import Halt
+from logitd.sources.kafka.writer import Writer
 from logitd.sources.protocol import Rejection
 from tests.kafka.clients import Reading, consume, examples, producer, send
 from tests.support.programs import eventually
@@ -70,6 +73,22 @@ def test_a_large_message_fits_a_topic_of_our_making_and_halts_at_a_smaller_one(b
         reject_all(reading, 1)
         with pytest.raises(Halt, match=r"max\.message\.bytes"):
             eventually(lambda: safe(reading))
+
+
+def test_reading_waits_while_too_many_letters_are_unsent(broker, topic, monkeypatch):
+    monkeypatch.setattr("logitd.sources.kafka.dead_letters._BACKLOG_BYTES", 0)
+    dead = broker.create_topic(f"{topic}.dead")
+    writable, write = threading.Event(), Writer.write
+    monkeypatch.setattr(Writer, "write", lambda *arguments: writable.wait() and write(*arguments))
+    send(broker, topic, examples(1))
+    with Reading(broker, topic, dead_letter_topic=dead) as reading:
+        reject_all(reading, 1)
+        send(broker, topic, examples(1))
+        eventually(lambda: reading.source.end_offsets() == {"0": 2})
+        time.sleep(0.3)
+        assert len(reading.values) == 1
+        writable.set()
+        reading.wait_for(2)
 
 
 def test_no_checkpoint_passes_a_letter_while_the_broker_is_frozen(broker, topic, monkeypatch):

@@ -96,6 +96,18 @@ def test_retention_that_passes_us_halts_but_a_new_model_starts_where_the_log_doe
     assert advised(read(broker, topic, position, halts="data_loss"), "--accept-loss") == "0:0-9"
 
 
+def test_deleting_what_was_already_read_is_no_loss(broker, topic):
+    with Reading(broker, topic) as reading:
+        eventually(reading.source.ready)
+        send(broker, topic, examples(10))
+        reading.wait_for(10)
+        delete_before(broker, topic, 10)
+        assert read(broker, topic, reading.position).values == []
+        send(broker, topic, examples(5, 10))
+        reading.wait_for(15)
+    assert (reading.values, reading.position.losses) == (examples(15), [])
+
+
 def test_an_offset_beyond_the_end_halts(broker, topic):
     send(broker, topic, examples(10))
     position = read(broker, topic).position

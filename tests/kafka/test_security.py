@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import os
 import time
 from urllib.parse import parse_qs
 
@@ -13,12 +14,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from logitd.faults import Halt, Refusal
-from logitd.settings.model import load
+from logitd.settings.model import flag, load
 from logitd.sources.kafka.source import KafkaSource
 from logitd.sources.protocol import Rejection
 from tests.kafka.clients import Reading, consume, examples, read, send
 from tests.kafka.stand_in import StandIn
 from tests.support.broker import Broker
+from tests.support.cli import Service, logitd
 from tests.support.programs import eventually
 
 PASSWORD = "correct-horse-staple"
@@ -179,6 +181,24 @@ def test_a_password_from_a_file_or_the_environment(broker, tmp_path, monkeypatch
     assert PASSWORD not in repr(load(settings)) + load(settings).model_dump_json()
 
 
+def test_the_command_shows_no_password_and_gives_one_line_for_a_wrong_one(broker, tmp_path):
+    flags = [f"{flag(name)}={value}" for name, value in login(broker).items() if name != "sasl_password"]
+    command = "run", "--topic", "open", "--state-dir", tmp_path, *flags
+    with Service(*command, env=os.environ | {"LOGITD_SASL_PASSWORD": PASSWORD}) as worker:
+        worker.wait_for_examples(3000)
+        shown = worker.get("/metrics")[1] + worker.get("/")[1]
+        worker.stop()
+        assert PASSWORD not in shown + worker.log
+    (checkpoint, *_) = sorted(tmp_path.glob("checkpoint*"), reverse=True)
+    assert PASSWORD.encode() not in checkpoint.read_bytes()
+
+    wrong = logitd(*command, "--stop-at-end", env=os.environ | {"LOGITD_SASL_PASSWORD": PASSWORD + "!"})
+    assert wrong.returncode != 0
+    assert wrong.stderr.count("login at broker") == 1
+    assert PASSWORD not in wrong.stdout + wrong.stderr
+    assert "Traceback" not in wrong.stderr
+
+
 def test_an_oauth_token_fresh_and_expired(broker):
     assert reads(broker, login(broker, "OAUTHBEARER", sasl_password=token(600)))
     expired = token(-600)
@@ -269,6 +289,7 @@ def test_a_frozen_broker_over_tls_is_waited_out(broker, topic, caplog, monkeypat
         ({"security_protocol": "SASL_SSL"}, "needs --sasl-mechanism"),
         ({"security_protocol": "SASL_SSL", "sasl_mechanism": "plain"}, "needs --sasl-username"),
         ({"security_protocol": "SASL_SSL", "sasl_mechanism": "OAUTHBEARER"}, "--sasl-password-file"),
+        ({"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "AWS_MSK_IAM"}, "SASL_SSL"),
         ({"security_protocol": "SSL", "ssl_ca_file": "absent.pem"}, "--ssl-ca-file cannot be loaded"),
         ({"bootstrap_servers": "SSL://127.0.0.1:9093"}, "HOST:PORT"),
         ({"schema_registry_url": f"http://me:{PASSWORD}@127.0.0.1"}, "--schema-registry-auth"),

@@ -148,6 +148,8 @@ class SecuritySettings(Group):
 
     @model_validator(mode="after")
     def _check_login(self) -> Self:
+        if self.sasl_mechanism == "AWS_MSK_IAM" and self.security_protocol != "SASL_SSL":
+            raise ValueError("--sasl-mechanism AWS_MSK_IAM needs --security-protocol SASL_SSL")
         if "SASL" not in self.security_protocol or self.sasl_mechanism == "AWS_MSK_IAM":
             return self
         if not self.sasl_mechanism:

@@ -33,13 +33,13 @@ BATCH = np.dtype(
 
 def scan(data: Array) -> Array:
     """Each whole batch, up to and including the first that is not sound. A cut one at the end is left out."""
-    found = [np.empty(0, BATCH)]
-    position = 0
-    while len(found) == 1 or (len(found[-1]) == 4096 and found[-1][-1]["sound"]):
+    tables, position = [], 0
+    while True:
         table = np.empty(4096, BATCH)
         count, position = _scan(data, position, table)
-        found.append(table[:count])
-    return found[1] if len(found) == 2 else np.concatenate(found)
+        tables.append(table[:count])
+        if count < len(table) or not table[-1]["sound"]:
+            return np.concatenate(tables) if len(tables) > 1 else tables[0]
 
 
 def drop_aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> None:

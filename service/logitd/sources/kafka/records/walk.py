@@ -65,14 +65,14 @@ def walk(data: Array, batches: Array, wanted: int, unframe: bool) -> tuple[Recor
 
 @inline
 def _varint(data: Array, position: int, end: int) -> tuple[int, int]:
-    """A zigzag number, right in its low 32 bits, and the position after it; `_BROKEN` if it overruns."""
+    """A zigzag number and the position after it; `_BROKEN` if it overruns, or needs over 32 bits."""
     value = shift = 0
     while position < end and shift < 70:
         byte = data[at(position)]
         position += 1
         value |= (byte & 127) << shift
         if byte < 128:
-            return ((value >> 1) & 0xFFFFFFFF) ^ -(value & 1), position
+            return _BROKEN if value >> 32 else (value >> 1) ^ -(value & 1), position
         shift += 7
     return _BROKEN, end
 

@@ -116,7 +116,7 @@ class Connection:
             f"the {name} login at broker {self.address} failed; check --sasl-username and the password"
         )
         while not mechanism.is_done():
-            reply = self.ask(SaslAuthenticateRequest(auth_bytes=mechanism.auth_bytes()), 1)
+            reply = self.ask(SaslAuthenticateRequest(auth_bytes=security.next_step(mechanism)), 1)
             if reply.error_code:
                 raise failure
             try:

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
+from kafka.errors import KafkaConfigurationError
 from kafka.net.sasl import get_sasl_mechanism
+from kafka.net.sasl.msk import SaslMechanismAwsMskIam
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from logitd.faults import Refusal
@@ -63,6 +65,15 @@ def mechanism(settings: SecuritySettings, host: str) -> Any:
         sasl_plain_password=settings.secret("sasl_password"),
         sasl_oauth_token_provider=_Tokens(settings),
     )
+
+
+def next_step(exchange: Any) -> bytes:
+    try:
+        return bytes(exchange.auth_bytes())
+    except (KafkaConfigurationError, AttributeError):  # the second is how it says that it has no credentials
+        if isinstance(exchange, SaslMechanismAwsMskIam):
+            raise denied("AWS_MSK_IAM needs AWS credentials, and a region in AWS_DEFAULT_REGION") from None
+        raise
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
