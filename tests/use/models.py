@@ -14,8 +14,9 @@ DOCS = Path(__file__).parents[2] / "docs"
 WORDS = ["Cheap", "flights", "ΟΔΟΣ", "Straße", "İstanbul", "东京", "can't", "re_do", "42", "हिन्दी"]
 
 
-def example(dice):
+def example(dice, time):
     features = {
+        "time": time + 0.5,
         "age": dice.randint(18, 70),
         "balance": dice.choice([0, -1, 1]) * dice.lognormvariate(2, 2),
         "country": dice.choice(["de", "fr", "new zealand", "007", "", None]),
@@ -33,7 +34,7 @@ def example(dice):
 
 def examples(count, seed):
     dice = random.Random(seed)
-    return [example(dice) for _ in range(count)]
+    return [example(dice, 10_000 * seed + number) for number in range(count)]
 
 
 def as_lines(messages):

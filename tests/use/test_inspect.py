@@ -22,6 +22,12 @@ def test_the_json_extends_the_summary_and_ranks_the_true_causes_first(state):
     assert logits == pytest.approx([described["intercept"] + effect for _, effect in curve])
 
 
+def test_a_clock_that_the_model_has_silenced_is_not_listed(state):
+    listed = [one["feature"] for one in summary("inspect", "--state-dir", state, "--top", 9999)["strongest"]]
+    assert "rare" in listed
+    assert "time" not in listed
+
+
 def test_a_person_sees_each_part(state):
     shown = output("inspect", "--state-dir", state, "--model", 1)
     for part in ("model of checkpoint 1", "1,000", "--optimizer", "next line 1,001", "4,000", "country=de"):

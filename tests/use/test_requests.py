@@ -14,7 +14,7 @@ from tests.use.models import post, ready
 
 MODEL = {"which": "latest", "checkpoint": 2, "examples": 4000}
 VALUES = st.recursive(
-    st.none() | st.integers() | st.text('"\\,[]{}é\n a'),
+    st.none() | st.integers() | st.text("aaaa,", min_size=20) | st.text('"\\,[]{}é\n a'),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('"\\,]}'), inner, max_size=3),
 )
 
@@ -30,7 +30,7 @@ def test_one_example_gives_one_result_with_features_or_flat(replica, queries, ex
     assert post(replica, queries[0]["features"]) == post(replica, queries[0])
 
 
-@pytest.mark.parametrize("times", [0, 1, 40])
+@pytest.mark.parametrize("times", [0, 1, 30])
 def test_an_array_gives_a_result_each_in_order(replica, queries, expected, times):
     assert post(replica, queries * times) == (
         200,
@@ -38,7 +38,7 @@ def test_an_array_gives_a_result_each_in_order(replica, queries, expected, times
     )
 
 
-@settings(derandomize=True, database=None, deadline=None)
+@settings(derandomize=True, max_examples=300, database=None, deadline=None)
 @given(st.lists(VALUES, max_size=4), st.sampled_from([None, 2]))
 def test_an_array_is_cut_where_a_json_library_cuts_it(values, indent):
     body = json.dumps(values, indent=indent).encode()

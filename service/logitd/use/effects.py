@@ -72,7 +72,8 @@ class Effects:
         """By how far each moves the logit; for a number with buckets, over its usual values."""
         categories, numerics = self._weighted(Kind.CATEGORY), np.arange(1, len(self._numerics))
         bucketed = self._numerics["bucketed"][1:] != 0
-        plain, curved = numerics[~bucketed], numerics[bucketed]
+        silenced = self._scalings["limit"][1:] == 0  # as a clock is
+        plain, curved = numerics[~bucketed & ~silenced], numerics[bucketed]
         categories = categories[_largest(self._weights[categories], count)]
         plain = plain[_largest(self._weights[self._numerics["column"][plain]], count)]
         found = [

@@ -28,8 +28,8 @@ class Folder:
         newest = candidate(self._store, self._which)
         if newest == self._seen:
             return None
-        chosen, self._seen = choose(self._store, self._which), newest
-        return chosen
+        self._seen = newest  # if it is unusable, it would be no better the next time
+        return choose(self._store, self._which)
 
 
 class Remote:

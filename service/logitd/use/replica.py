@@ -35,7 +35,7 @@ class Replica(Collector):
         self._loaded_at, self._failures = 0.0, 0
 
     def refresh(self) -> None:
-        """Take up a new model if there is one. Whatever goes wrong, the old one goes on serving."""
+        """Take up a new model if there is one. Until a sound one comes, the old one goes on serving."""
         try:
             if chosen := self._fetch():
                 self._adopt(chosen.usable())

@@ -4,13 +4,14 @@ import re
 
 import numpy as np
 
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.compiled.primitives import BLOCK, bytes_between
 from logitd.sources.protocol import Cursor, Messages, Syntax
 from logitd.use.http.access import Declined
 
 MOST_EXAMPLES = 100_000
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*")
-_QUOTE, _BACKSLASH, _COMMA, _NEWLINE, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,\n{}'
+_QUOTE, _BACKSLASH, _COMMA, _NEWLINE, _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b'"\\,\n[]{}'
 _NOWHERE = Cursor(0)
 
 
@@ -31,7 +32,7 @@ def messages_in(body: bytes, syntax: Syntax) -> tuple[Messages, bool]:
 
 
 def _array_cuts(body: bytes, data: Array, start: int) -> Array:
-    cuts = np.empty(min(len(body), MOST_EXAMPLES + 2), np.int64)
+    cuts = np.empty(min(len(body) + 1, MOST_EXAMPLES + 2), np.int64)
     count = _find_cuts(data, start, cuts)
     _check_count(count - 1)
     cuts = cuts[:count]
@@ -46,19 +47,37 @@ def _check_count(examples: int) -> None:
 
 
 @kernel
-def _find_cuts(data: Array, index: int, cuts: Array) -> int:
+def _find_cuts(data: Array, start: int, cuts: Array) -> int:
     """Before the first element, at the array's own commas, and at its end. The decoder judges the elements."""
-    cuts[0], count, depth = index - 1, 1, 0
-    while index < len(data) and count < len(cuts) and depth >= 0:
-        byte = data[at(index)]
-        if byte == _QUOTE:
-            index += 1
-            while index < len(data) and data[at(index)] != _QUOTE:
-                index += 2 if data[at(index)] == _BACKSLASH else 1
-        else:
-            depth += byte | 32 == _OPEN_OBJECT  # or a list: the brackets differ by one bit
-            depth -= byte | 32 == _CLOSE_OBJECT
-            if depth < 0 or (depth == 0 and byte == _COMMA):
-                cuts[count], count = index, count + 1
-        index += 1
+    cuts[0], count, depth, in_string, escaped = start - 1, 1, 0, False, False
+    for block in range(start, len(data), BLOCK):
+        if depth and not escaped and block + BLOCK <= len(data) and _is_plain(data, block):
+            in_string ^= _is_odd(bytes_between(data, block, _QUOTE, _QUOTE))
+            continue
+        for index in range(block, min(block + BLOCK, len(data))):
+            byte = data[at(index)]
+            in_string ^= byte == _QUOTE and not escaped
+            escaped = in_string and not escaped and byte == _BACKSLASH
+            if not in_string:
+                depth += byte | 32 == _OPEN_OBJECT  # or a list: the brackets differ by one bit
+                depth -= byte | 32 == _CLOSE_OBJECT
+                if depth < 0 or (depth == 0 and byte == _COMMA):
+                    cuts[count], count = index, count + 1
+                    if depth < 0 or count == len(cuts):
+                        return count
     return count
+
+
+@inline
+def _is_plain(data: Array, block: int) -> bool:
+    """It has no bracket and no backslash, which lies between the square brackets."""
+    square = bytes_between(data, block, _OPEN_LIST, _CLOSE_LIST)
+    return not square | bytes_between(data, block, _OPEN_OBJECT, _CLOSE_OBJECT)
+
+
+@inline
+def _is_odd(bits: int) -> bool:
+    """Whether an odd number of a block's bits are set."""
+    for shift in (8, 4, 2, 1):
+        bits ^= bits >> shift
+    return bool(bits & 1)
