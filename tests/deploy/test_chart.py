@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 
@@ -6,7 +7,8 @@ import pytest
 import yaml
 
 from tests.deploy.files import CHART, DASHBOARD, ROOT, RULES, output, settings_of
-from tests.support.programs import require
+from tests.support.cli import Service
+from tests.support.programs import eventually, require
 
 LEAST = {"kafka": {"bootstrapServers": "a:9092", "topic": "clicks"}}
 EVERYTHING = {
@@ -20,6 +22,7 @@ EVERYTHING = {
         "optimizer": "auto",
         "max-features": 8_000_000,
         "l2": 1e-7,
+        "negative-rate": 0.25,
         "labelGuard": True,
         "ignore_fields": ["id", "$(HOME)", 'a: "b"'],
         "security-protocol": "SASL_SSL",
@@ -51,7 +54,7 @@ def pod(workload):
     return workload["spec"]["template"]["spec"]
 
 
-def settings(workload):
+def environment(container):
     """As Kubernetes would pass them, with SECRET/KEY for a secret's value."""
 
     def value(variable):
@@ -59,10 +62,12 @@ def settings(workload):
             return re.sub(r"\$\$|\$\(\w+\)", lambda found: "$" if found[0] == "$$" else "", variable["value"])
         return "{name}/{key}".format(**variable["valueFrom"]["secretKeyRef"])
 
+    return {variable["name"]: value(variable) for variable in container["env"]}
+
+
+def settings(workload):
     (container,) = pod(workload)["containers"]
-    return settings_of(
-        container["args"], {variable["name"]: value(variable) for variable in container["env"]}
-    )
+    return settings_of(container["args"], environment(container))
 
 
 @pytest.mark.parametrize("values", [LEAST, EVERYTHING])
@@ -105,7 +110,20 @@ def test_replicas_follow_the_worker_with_its_token(objects):
     worker, replica = settings(objects["StatefulSet", ""]), settings(objects["Deployment", "-replicas"])
     assert replica.follow == "http://ads-logitd:8000"
     assert replica.token.get_secret_value() == worker.token.get_secret_value() == "bearer/token"
+    assert replica.negative_rate == worker.negative_rate == 0.25
     assert not replica.allow_anonymous
+
+
+def test_a_real_replica_with_the_rendered_settings_follows_a_worker_and_passes_its_probes(objects, tmp_path):
+    (container,) = pod(objects["Deployment", "-replicas"])["containers"]
+    options = {"env": os.environ | environment(container)}
+    with Service("demo", "--state-dir", tmp_path, "--checkpoint-interval", 0.5, **options) as worker:
+        addresses = {"http://ads-logitd:8000": worker.url, "0.0.0.0": "127.0.0.1"}
+        with Service(*(addresses.get(word, word) for word in container["args"]), **options) as replica:
+            eventually(lambda: replica.metric("logitd_replica_examples"))
+            for probe in ["startupProbe", "livenessProbe", "readinessProbe"]:
+                path = container[probe]["httpGet"]["path"]
+                assert replica.get(path)[0] == worker.get(path)[0] == 200
 
 
 def test_each_service_selects_its_own_pods_only(objects):

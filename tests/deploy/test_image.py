@@ -81,6 +81,9 @@ def running(engine, topic):
     options = ["--detach", "--name", NAME, *place, *LOCKED_DOWN, *engine.run_options]
     engine("run", *options, NAME, "run", *topic, "--checkpoint-interval", 1, "--json")
     try:
+        eventually(lambda: metric("logitd_ready"), seconds=600)
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/", timeout=30) as page:
+            assert b"<title>logitd" in page.read()
         yield metric
     finally:
         subprocess.run([*engine.command, "logs", NAME])  # shown if the test fails
@@ -104,7 +107,7 @@ def test_a_killed_container_resumes_from_its_volume_without_compiling_again(engi
         produce = command("produce", *topic, "--examples", 20_000, "--rate", 0)
         output(*produce)
         with running(engine, topic) as metric:
-            eventually(lambda: metric("logitd_examples_total") == 20_000, seconds=600)
+            eventually(lambda: metric("logitd_examples_total") == 20_000)
             eventually(lambda: metric("logitd_unsaved_seconds") == 0)
             assert engine("exec", NAME, "id", "-u").strip() == "10001"
             assert is_healthy(engine)

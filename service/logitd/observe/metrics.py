@@ -69,7 +69,7 @@ LEARNING: list[Declared[Learning]] = [
              lambda m: {member.name: member.coefficient for member in m.members}, "member"),
 ]
 
-# Over the last 10,000 examples, once for model="learning" and once for model="frozen".
+# Over the last 10,000 examples scored, once for model="learning" and once for model="frozen".
 QUALITY: list[Declared[Quality]] = [
     Declared("recent_log_loss", "Recent log loss.", lambda q: q.log_loss),
     Declared("base_rate_log_loss", "Log loss of always predicting the recent label rate.",

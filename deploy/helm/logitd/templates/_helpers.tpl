@@ -13,6 +13,21 @@ app.kubernetes.io/name: logitd
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* .Values.settings as JSON, with max-features, max_features and maxFeatures made alike. */}}
+{{- define "logitd.settings" -}}
+{{- $elsewhere := dict "host" "the chart" "state_dir" "the chart" "port" "port" }}
+{{- $elsewhere = merge $elsewhere (dict "topic" "kafka.topic" "bootstrap_servers" "kafka.bootstrapServers") }}
+{{- $elsewhere = merge $elsewhere (dict "token" "tokenSecret" "sasl_password" "kafka.credentialsSecret") }}
+{{- $elsewhere = merge $elsewhere (dict "ssl_key_password" "settingsSecret" "schema_registry_auth" "settingsSecret") }}
+{{- $settings := dict }}
+{{- range $given, $value := .Values.settings }}
+{{- $key := regexReplaceAll "([a-z])([A-Z])" $given "${1}_${2}" | lower | replace "-" "_" }}
+{{- with get $elsewhere $key }}{{ fail (printf "settings.%s is set by %s" $given .) }}{{ end }}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $settings $key $value }}{{ end }}
+{{- end }}
+{{- toJson $settings }}
+{{- end }}
+
 {{/* One setting as a variable. toJson keeps 4194304 from becoming 4.194304e+06; Kubernetes reads $$ as $. */}}
 {{- define "logitd.setting" -}}
 {{- $value := last . }}

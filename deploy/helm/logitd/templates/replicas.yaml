@@ -1,8 +1,9 @@
 {{- if .Values.replicas.count }}
 {{- $worker := include "logitd.name" . }}
 {{- $name := printf "%s-replicas" $worker }}
-{{- $anonymous := eq "true" (or (get .Values.settings "allow-anonymous") (get .Values.settings "allow_anonymous") (get .Values.settings "allowAnonymous") | toString) }}
-{{- if not (or .Values.tokenSecret $anonymous) }}
+{{- /* These shape a prediction, so a replica must agree with the worker on them. */}}
+{{- $serving := pick (include "logitd.settings" . | fromJson) "allow_anonymous" "negative_rate" "model" }}
+{{- if not (or .Values.tokenSecret (eq "true" (toString $serving.allow_anonymous))) }}
 {{- fail "replicas download the model from the worker: set tokenSecret, or settings.allow-anonymous" }}
 {{- end }}
 {{- include "logitd.service" (list . $name "replica") }}
@@ -32,8 +33,9 @@ spec:
           {{- include "logitd.container" . | nindent 10 }}
           args: [serve, --follow, "http://{{ $worker }}:{{ .Values.port }}", --host, 0.0.0.0, --port, {{ quote .Values.port }}]
           env:
-            - {name: LOGITD_STATE_DIR, value: ""} # unsets the image's
-            {{- include "logitd.setting" (list "allow_anonymous" $anonymous) | nindent 12 }}
+            {{- range $setting, $value := $serving }}
+            {{- include "logitd.setting" (list $setting $value) | nindent 12 }}
+            {{- end }}
             {{- with .Values.tokenSecret }}
             {{- include "logitd.secretSetting" (list "token" . "token") | nindent 12 }}
             {{- end }}

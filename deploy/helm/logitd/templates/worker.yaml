@@ -1,5 +1,4 @@
 {{- $name := include "logitd.name" . }}
-{{- $elsewhere := dict "host" "the chart" "state_dir" "the chart" "port" "port" "token" "tokenSecret" "sasl_password" "kafka.credentialsSecret" "ssl_key_password" "settingsSecret" "schema_registry_auth" "settingsSecret" "topic" "kafka.topic" "bootstrap_servers" "kafka.bootstrapServers" }}
 {{- include "logitd.service" (list . $name "worker") }}
 ---
 apiVersion: apps/v1
@@ -45,14 +44,8 @@ spec:
             {{- with .Values.tokenSecret }}
             {{- include "logitd.secretSetting" (list "token" . "token") | nindent 12 }}
             {{- end }}
-            {{- range $setting, $value := .Values.settings }}
-            {{- $key := regexReplaceAll "([a-z])([A-Z])" $setting "${1}_${2}" | lower | replace "-" "_" }}
-            {{- with get $elsewhere $key }}
-            {{- fail (printf "settings.%s is set by %s" $setting .) }}
-            {{- end }}
-            {{- if not (kindIs "invalid" $value) }}
-            {{- include "logitd.setting" (list $key $value) | nindent 12 }}
-            {{- end }}
+            {{- range $setting, $value := include "logitd.settings" . | fromJson }}
+            {{- include "logitd.setting" (list $setting $value) | nindent 12 }}
             {{- end }}
           resources: {{ toJson .Values.resources }}
           volumeMounts:
