@@ -44,22 +44,31 @@ class Numeric:
 
     def __init__(self, now):
         self.values, self.frequent, self.bucketed = [], False, False
-        self.census_start, self.sightings = now, 0
+        self.census_start, self.sightings, self.ahead = now, 0, []
+
+    def is_clock(self):
+        return sum(self.ahead) / (len(self.ahead) + 2) >= 0.75
 
     def scaled(self, value):
+        if self.is_clock():
+            return 0.0
         inner = np.sort(self.values)[1:-1]
         center = inner.mean() if self.frequent and len(inner) else 0
         spread = math.sqrt(np.mean((inner - center) ** 2)) if len(inner) else 0
         return np.clip((value - center) / spread, -3, 3) if spread else np.sign(value - center)
 
     def observe(self, value, now):
-        self.values.append(value)
         self.sightings += 1
         elapsed = now + 1 - self.census_start
         if elapsed >= max(8, min(now // 2, 1000)):
             self.frequent = self.sightings / elapsed > (0.4 if self.frequent else 0.6)
-            self.bucketed |= self.frequent
+            self.bucketed = (self.bucketed or self.frequent) and not self.is_clock()
             self.census_start, self.sightings = now + 1, 0
+        if len(self.values) >= 2:
+            lowest, *inner, highest = sorted(self.values)
+            mark = np.mean(inner) + 0.8 * np.std(inner) if inner else 0
+            self.ahead.append(np.clip(value, lowest, highest) > mark)
+        self.values.append(value)
 
 
 def buckets(value):
