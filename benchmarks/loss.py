@@ -27,7 +27,9 @@ VW_TUNING = [*(f"-l {rate}" for rate in (0.05, 0.15, 0.5, 1.5, 5, 15)), "--coin"
 RIVER_TUNING = {"SGD": (0.003, 0.03, 0.1, 0.3), "AdaGrad": (0.03, 0.1, 0.3, 1), "Adam": (0.001, 0.01, 0.1)}
 NUISANCES: dict[str, Callable[[int], Any]] = {
     "serial number": lambda index: index + 1,
-    "Unix time": lambda index: 1_700_000_000_000 + 137 * index,
+    "Unix ms": lambda index: 1_700_000_000_000 + 137 * index,
+    "Unix seconds": lambda index: 1_700_000_000 + index // 7,
+    "jittered ms": lambda index: 1_700_000_000_000 + 137 * index + hash((index, 0)) % 1000,
     "ISO time": lambda index: datetime.fromtimestamp(1_700_000_000 + 0.137 * index, UTC).isoformat(),
     "unique id": lambda index: f"id-{index * 0x9E3779B97F4A7C15 % 2**64:x}",
 }
@@ -123,7 +125,7 @@ def measure(stream: Stream, tune: bool) -> Losses:
 
 
 def nuisance_costs(stream: Stream) -> Losses:
-    """Percent more loss with a field that never repeats; "full" has room for twice the other features."""
+    """Percent more loss with a field that says nothing; "full" has room for twice the other features."""
     clean, costs = ours(stream), {}
     for name, value in NUISANCES.items():
         noisy = stream._replace(rows=[row | {"extra": value(index)} for index, row in enumerate(stream.rows)])

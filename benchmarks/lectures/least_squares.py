@@ -71,7 +71,7 @@ def main() -> None:
     by_rows = {"optimizer": "sgd", "learning_rate": 0.5 / problem.per_row}
     for l1 in (0.0, 1 / problem.m):
         for name, solve in {
-            "10 full steps": lambda l1: problem.by_full_gradient(l1, 10),
+            "5 full steps": lambda l1: problem.by_full_gradient(l1, 5),
             "1 pass of rows": lambda l1: problem.by_rows(l1, 1, **by_rows),
         }.items():
             started, result = time.perf_counter(), solve(l1)

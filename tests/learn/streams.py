@@ -15,7 +15,7 @@ from tests.learn.reference import log_loss
 
 
 def mixed(count, seed=0):
-    """Rows and labels: frequent and rare numbers of several sizes, zeros, whole numbers and categories."""
+    """Rows and labels: frequent and rare numbers of several sizes, zeros, whole numbers, categories, a clock."""
     random, rows, labels = np.random.default_rng(seed), [], []
     for index in range(count):
         row = {
@@ -28,7 +28,7 @@ def mixed(count, seed=0):
         logit = (
             0.5 * (row["size"] - 5) + (row["colour"] in "rg") - 0.3 * row["count"] + 10 * row.get("rare", 0)
         )
-        rows.append(row)
+        rows.append(row | {"clock": 1000.5 + index})
         labels.append(int(random.random() < expit(logit)))
     return rows, labels
 

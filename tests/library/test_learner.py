@@ -55,6 +55,15 @@ def test_one_at_a_time_many_at_once_and_the_worker_agree(tmp_path):
     assert single.summary() == learned(ROWS, LABELS, weights).summary() == expected
 
 
+@pytest.mark.parametrize("width", [1, 10, 15, 30, 60])
+def test_a_call_is_learned_alike_however_many_batches_it_takes(width):
+    values = np.random.default_rng(0).normal(size=(3000, width))
+    single = Learner()
+    for row in values:
+        single.learn_one(row, row[0] > 0)
+    assert single.fingerprint == learned(values, values[:, 0] > 0).fingerprint
+
+
 def test_field_settings_mean_what_they_mean_to_the_worker(tmp_path):
     rows = [
         row | {"clicked": "yes" if label else "no", "w": row["slot"]}

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -21,12 +22,12 @@ from logitd.learn.trainer import Trainer
 from logitd.learn.windows import ENDLESS
 from logitd.library.arguments import as_value_error
 from logitd.library.reader import Reader
-from logitd.library.rows import for_rows, messages_in, runs_of
+from logitd.library.rows import RUN, Runs, for_rows, messages_in
 from logitd.settings.model import ModelSettings, checked
 from logitd.sources.protocol import Messages
 
 MOST_WAITING = 2**18  # bytes of rows that `learn_one` has taken and not yet learned
-COPY_COST = 64  # as many bytes of rows are checked in the time that one column of a model is copied
+COLUMNS_PER_ROW = 8  # so many of a model's columns are copied in the time that one row is checked
 
 
 class Learner:
@@ -86,16 +87,15 @@ class Learner:
     def learn_many(self, rows: Any, labels: Any, weights: Any = None) -> None:
         """Each row gets its own update, in order: of dicts, a 2-D array, a sparse matrix or a DataFrame."""
         given = {} if weights is None else {self._weight_key: weights}
-        runs = list(runs_of({"label": labels, "features": rows, **given}))
+        runs = Runs({"label": labels, "features": rows, **given})
         with self._lock:
             self._catch_up()
             before = self._trainer.examples
-            if len(runs) > 1 and sum(len(run.data) for run in runs) > COPY_COST * self._trainer.table.width:
+            if runs.rows > max(RUN, self._trainer.table.width / COLUMNS_PER_ROW):
                 self._learn_or_undo(runs)
             else:
-                batches = sum(1 for _ in self._labelled.read(runs))
-                self._learn([self._labelled.examples] if batches == 1 else self._labelled.read(runs))
-            self._ledger.skipped += sum(len(run.ends) for run in runs) - (self._trainer.examples - before)
+                self._check_and_learn(list(runs))
+            self._ledger.skipped += runs.rows - (self._trainer.examples - before)
 
     def predict_one(self, features: Any) -> float:
         """The probability of a positive label, by the model that the worker would serve."""
@@ -105,7 +105,7 @@ class Learner:
             return float(self._predict(self._unlabelled.examples)[0])
 
     def predict_many(self, rows: Any) -> Array:
-        runs = list(runs_of({"features": rows}))
+        runs = Runs({"features": rows})
         with self._lock:
             self._catch_up()
             return np.concatenate([np.zeros(0), *map(self._predict, self._unlabelled.read(runs))])
@@ -169,12 +169,17 @@ class Learner:
             self._halt = halt
             raise
 
-    def _learn_or_undo(self, runs: list[Messages]) -> None:
+    def _check_and_learn(self, runs: list[Messages]) -> None:
+        batches = list(self._labelled.read(runs))
+        self._learn(batches if len(batches) <= 2 else self._labelled.read(runs))
+
+    def _learn_or_undo(self, runs: Runs) -> None:
         """For so many rows that copying the model is quicker than checking them all first."""
         state, ledger = self._trainer.state(), self._ledger.model_copy(deep=True)
         try:
-            self._learn(self._labelled.read_ahead(runs))
-        except ValueError:
+            with closing(self._labelled.read_ahead(runs)) as batches:
+                self._learn(batches)
+        except BaseException:
             self._trainer, self._ledger = Trainer(self._settings, state), ledger
             raise
 

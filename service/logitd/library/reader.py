@@ -1,9 +1,8 @@
 """Decoding for a caller who must hear at once of a bad row."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from itertools import cycle
 from typing import Any
 
 import numba
@@ -27,7 +26,7 @@ _HINTS = HINTS | {
 
 
 class Reader(Decoder):
-    """It decodes into `examples`."""
+    """It decodes one row, or the first batch of many, into `examples`."""
 
     def __init__(self, settings: ModelSettings, labelled: bool, examples: Examples) -> None:
         super().__init__(settings, settings.textbook, labelled)
@@ -52,8 +51,9 @@ class Reader(Decoder):
             raise _rejection("the row", self._outcome[0])
         return None
 
-    def read(self, runs: Iterable[Messages], spare: Examples | None = None) -> Iterator[Examples]:
-        rows, buffers = 0, cycle([self.examples, spare or self.examples])
+    def read(self, runs: Iterable[Messages]) -> Iterator[Examples]:
+        """The last two batches are valid at any time."""
+        rows, buffers = 0, self._buffers()
         for run in runs:
             for batch in batches(self, run, buffers.__next__):
                 if batch.examples.size < len(batch.outcomes) and batch.outcomes.max() > Outcome.SKIPPED:
@@ -62,14 +62,19 @@ class Reader(Decoder):
                 rows += len(batch.outcomes)
                 yield batch.examples
 
-    def read_ahead(self, runs: Iterable[Messages]) -> Iterator[Examples]:
+    def read_ahead(self, runs: Iterable[Messages]) -> Generator[Examples, None, None]:
         """The same, while another thread decodes the next batch."""
-        remaining = self.read(runs, self._spare)
+        remaining = self.read(runs)
         with ThreadPoolExecutor(1, "decode") as thread:
             coming = thread.submit(next, remaining, None)
             while examples := coming.result():
                 coming = thread.submit(next, remaining, None)
                 yield examples
+
+    def _buffers(self) -> Iterator[Examples]:
+        while True:
+            yield self.examples
+            yield self._spare
 
     @cached_property
     def _spare(self) -> Examples:

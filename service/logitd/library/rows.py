@@ -36,17 +36,23 @@ def messages_in(text: Array, ends: Array) -> Messages:
     return Messages("", text, starts, ends, starts, Cursor(0))
 
 
-def runs_of(columns: dict[str, Any]) -> Iterator[Messages]:
+class Runs:
     """Messages with these keys, RUN at a time. `features` has the rows, and each other key a value for each."""
-    columns = {key: _sliceable(column, key) for key, column in columns.items()}
-    count = _length(columns["features"])
-    for key, column in columns.items():
-        if _length(column) != count:
-            kind = "labels" if key == "label" else "weights"
-            raise ValueError(f"there are {count:,} rows but {_length(column):,} {kind}")
-    for first in range(0, count, RUN):
-        texts = {key: _column(column[first : first + RUN], first) for key, column in columns.items()}
-        yield messages_in(*zipped(texts, min(RUN, count - first)))
+
+    def __init__(self, columns: dict[str, Any]) -> None:
+        self._columns = {key: _sliceable(column, key) for key, column in columns.items()}
+        self.rows = _length(self._columns["features"])
+        for key, column in self._columns.items():
+            if _length(column) != self.rows:
+                kind = "labels" if key == "label" else "weights"
+                raise ValueError(f"there are {self.rows:,} rows but {_length(column):,} {kind}")
+
+    def __iter__(self) -> Iterator[Messages]:
+        for first in range(0, self.rows, RUN):
+            texts = {
+                key: _column(column[first : first + RUN], first) for key, column in self._columns.items()
+            }
+            yield messages_in(*zipped(texts, min(RUN, self.rows - first)))
 
 
 def _sliceable(column: Any, key: str) -> Any:
