@@ -1,12 +1,13 @@
 """Time logitd beside its peers, in turn, and print the results as Markdown.
 
 Rates are steady rates: each command is also timed on 100 examples, and that start-up is subtracted.
-Generated inputs (about 12 GB) stay in build/bench. Run nothing else meanwhile.
+Generated inputs (about 8 GB) stay in build/bench. Run nothing else meanwhile.
 """
 
 import argparse
 import re
 import shutil
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -102,4 +103,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the broker is stopped too
     sys.exit(main())

@@ -16,7 +16,7 @@ from kafka import KafkaProducer
 
 from benchmarks.speed import contenders as who
 from benchmarks.speed import shapes
-from benchmarks.speed.comparisons import MAIN_EXAMPLES, OTHER_EXAMPLES, Comparison, Pair
+from benchmarks.speed.comparisons import MAIN_EXAMPLES, Comparison, Pair
 from benchmarks.speed.lab import FEW, Data, Lab
 from benchmarks.speed.serving import PATIENCE_SECONDS, Server, unlabelled
 from benchmarks.speed.shapes import CLICKS
@@ -58,8 +58,10 @@ def large_beside_small(lab: Lab) -> Comparison:
             timing = who.learn("train", lab.file(data, "json"), "--state-dir", lab.fresh_state(state), *ROOM)
             return Timing(timing.examples - learned, timing.seconds)
 
-        large = who.from_command("logitd", lab.data(shapes.with_ids(learned), OTHER_EXAMPLES), run, "large")
-        small = who.our_train(lab, lab.data(shapes.with_ids(1000), OTHER_EXAMPLES), "json")
+        large = who.from_command(
+            "logitd", lab.data(shapes.with_ids(learned), MAIN_EXAMPLES // 2), run, "large"
+        )
+        small = who.our_train(lab, lab.data(shapes.with_ids(1000), MAIN_EXAMPLES // 2), "json")
         return large, replace(small, name="logitd, a small model")
 
     return Comparison("train, 10 million features", 0.5, prepare)
@@ -92,7 +94,7 @@ def _wait_for(worker: Server, examples: int, pause: float = 0) -> None:
 def _delays(lab: Lab, worker: Server, topic: str) -> Iterator[float]:
     """From each send until /metrics shows it learned, so the send and a scrape are counted too."""
     with closing(KafkaProducer(bootstrap_servers=lab.broker.address, linger_ms=0)) as producer:
-        for number, line in enumerate(CLICKS.text(0, 10_000, "json").splitlines(), 1):
+        for number, line in enumerate(shapes.SMALL.text(0, 10_000, "json").splitlines(), 1):
             time.sleep(0.01)
             started = time.perf_counter()
             producer.send(topic, line).get(PATIENCE_SECONDS)
@@ -149,7 +151,7 @@ def _first_compile(lab: Lab) -> float:
 
 
 def _peak_memory(lab: Lab) -> float:
-    data = lab.data(shapes.SMALL, 3_000_000)
+    data = lab.data(shapes.SMALL, MAIN_EXAMPLES)
     who.our_run(lab, data.few()).run()  # compiling is not what is measured
     with ExitStack() as stack:
         worker = _worker(lab, stack, lab.topic(data, "json"))

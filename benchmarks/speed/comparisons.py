@@ -14,7 +14,7 @@ from benchmarks.speed.shapes import CLICKS
 from benchmarks.speed.timing import Contender
 from tests.kafka.stand_in import StandIn
 
-MAIN_EXAMPLES, OTHER_EXAMPLES, RIVER_EXAMPLES = 2_000_000, 1_000_000, 20_000
+MAIN_EXAMPLES, OTHER_EXAMPLES, RIVER_EXAMPLES = 2_000_000, 600_000, 20_000
 REAL_BYTES = 300 * 2**20  # of JSON, for each real stream
 Pair = tuple[Contender, Contender]
 
@@ -42,17 +42,16 @@ def _on_topics(lab: Lab) -> Iterator[Comparison]:
             None,
             lambda: who.program("fetch and discard", main.count, "discard", *_where(lab, main)),
         ),
-        ("vw on JSON", 4, lambda: who.vw_on_topic(lab, lab.data(CLICKS, 500_000), "vw.json")),
+        ("vw on JSON", 4, lambda: who.vw_on_topic(lab, other, "vw.json")),
         ("River", 40, lambda: _river_on(lab, "River", main, "json")),
     ]:
         yield Comparison(f"run, click log, to {work}", goal, lambda _, p=peer: (who.our_run(lab, main), p()))
     for work, data in {
-        "200 dense floats": lab.data(shapes.DENSE, 120_000),
-        "short raw text": lab.data(shapes.TEXT, 2_000_000),
-        "five small fields": lab.data(shapes.SMALL, 3_000_000),
-        **{codec: other._replace(codec=codec) for codec in ("lz4", "snappy", "zstd")},
-        "gzip": lab.data(CLICKS, 500_000)._replace(codec="gzip"),
-        "one record a batch": lab.data(CLICKS, 500_000)._replace(batch_records=1),
+        "200 dense floats": lab.data(shapes.DENSE, 80_000),
+        "short raw text": lab.data(shapes.TEXT, 1_500_000),
+        "five small fields": lab.data(shapes.SMALL, MAIN_EXAMPLES),
+        **{codec: other._replace(codec=codec) for codec in ("lz4", "snappy", "zstd", "gzip")},
+        "one record a batch": other._replace(batch_records=1),
         "12 partitions": other._replace(partitions=12),
         "TLS": other._replace(tls=True),
     }.items():
@@ -136,6 +135,6 @@ def _library(lab: Lab, method: str, peer: str, _: ExitStack) -> Pair:
 
 
 def _produce(lab: Lab, _: ExitStack) -> Pair:
-    data = lab.data(CLICKS, 500_000)
+    data = lab.data(CLICKS, OTHER_EXAMPLES)
     where = lab.file(data, "json"), lab.broker.address, lab.empty_topic()
     return who.our_produce(lab, data), who.program("kafka-python", lab.scaled(30_000), "send_loop", *where)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from benchmarks.speed.timing import Rate, Spread
 
 RATES_HEADER = """\
-| Work | logitd, examples/s | Beside | Its examples/s | Ratio | Goal | Log loss, ours / its | Start-up, s |
-|---|--:|---|--:|--:|---|--:|--:|"""
+| Work | logitd, examples/s | Beside | Its examples/s | Ratio | Goal | Examples | Log loss | Start-up, s |
+|---|--:|---|--:|--:|---|--:|--:|--:|"""
 BOUNDS_HEADER = "| Measure | Result | Goal |\n|---|--:|---|"
 
 
@@ -31,10 +31,11 @@ class Ratio(NamedTuple):
         sides, value = (self.ours, self.theirs), self.value
         rates = [_spread(side.examples_a_second) for side in sides]
         goal = f"{self.goal:g}x: {_verdict(value and value >= self.goal)}" if self.goal else ""
+        counts = " / ".join(dict.fromkeys(f"{side.examples:,}" for side in sides))
         losses = " / ".join("–" if side.log_loss is None else f"{side.log_loss:.4f}" for side in sides)
         start_ups = " / ".join("–" if side.start_up is None else f"{side.start_up:.1f}" for side in sides)
         ratio = f"{value:.2f}x" if value else "–"
-        return _row(self.work, rates[0], self.peer, rates[1], ratio, goal, losses, start_ups)
+        return _row(self.work, rates[0], self.peer, rates[1], ratio, goal, counts, losses, start_ups)
 
 
 def bound_row(work: str, most: float, unit: str, values: list[float]) -> str:
@@ -48,7 +49,7 @@ def setting(scale: float, repeats: int) -> str:
     peers = ", ".join(f"{name} {version(name)}" for name in ("vowpalwabbit", "river", "scikit-learn"))
     return (
         f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, {peers}. "
-        f"Medians of {repeats}, with the range, at scale {scale:g}."
+        f"Medians of {repeats}, with the range, at scale {scale:g}. In a pair, ours comes first."
     )
 
 
@@ -80,14 +81,11 @@ def draw(ratios: list[Ratio], path: Path) -> None:
         for value, each in zip(values, shown, strict=True)
     ]
     axes.barh(places, [value - 1 for value in values], left=1, color=colours)
-    axes.scatter(
-        [each.goal for each in shown], places, marker="|", s=160, color="black", label="goal", zorder=3
-    )
+    axes.scatter([each.goal for each in shown], places, marker="|", s=160, color="black", zorder=3)
     axes.set_yticks(places, [f"{each.work.split(', to ')[0]}  vs  {each.peer}" for each in shown])
-    axes.secondary_yaxis("right").set_yticks(places, [f"{value:.1f}x" for value in values])
+    axes.secondary_yaxis("right").set_yticks(places, [f"{value:.2f}x" for value in values])
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_xlabel("logitd's rate over the peer's (orange: goal missed)")
-    axes.legend(loc="lower right", frameon=False)
+    axes.set_xlabel("logitd's rate over the peer's (black marks the goal; orange misses it)")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=120)

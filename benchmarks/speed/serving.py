@@ -84,9 +84,7 @@ def contenders(lab: Lab, size: int, requests: int, stack: ExitStack) -> tuple[Co
                 started = time.perf_counter()
                 answers = [server.ask("/predict", bodies[number % len(bodies)]) for number in range(requests)]
                 seconds = time.perf_counter() - started
-            return Timing(
-                sum(len(re.findall(rb"[\d.e-]*\.\d[\de-]*|\de-\d+", each)) for each in answers), seconds
-            )
+            return Timing(b"".join(answers).count(b'"probability"'), seconds)
 
         return Contender(name, requests * size, run)
 

@@ -41,6 +41,7 @@ class Spread(NamedTuple):
 
 class Rate(NamedTuple):
     examples_a_second: Spread | None  # None if a run was too short to tell from its start-up
+    examples: int  # losses compare only where these are equal
     log_loss: float | None
     start_up: float | None
 
@@ -69,15 +70,12 @@ class Stopwatch:
 
 
 def steady_rate(runs: Sequence[Timing], start_ups: Sequence[Timing]) -> Rate:
-    few, idle = Timing(0, 0.0), None
-    if start_ups:
-        few, idle = start_ups[0], statistics.median(timing.seconds for timing in start_ups)
-    seconds = [run.seconds - (idle or 0) for run in runs]
-    if min(seconds) <= (idle or 0) / 10:
-        return Rate(None, runs[0].log_loss, idle)
-    return Rate(
-        Spread.of([(runs[0].examples - few.examples) / each for each in seconds]), runs[0].log_loss, idle
-    )
+    examples, _, log_loss = runs[0]
+    start_up = statistics.median(timing.seconds for timing in start_ups) if start_ups else 0.0
+    more = examples - (start_ups[0].examples if start_ups else 0)
+    seconds = [run.seconds - start_up for run in runs]
+    rates = Spread.of([more / each for each in seconds]) if min(seconds) > start_up / 10 else None
+    return Rate(rates, examples, log_loss, start_up or None)
 
 
 def timed(command: Sequence[Any], status: int = 0, **options: Any) -> tuple[float, Any]:

@@ -15,11 +15,9 @@ app, model = FastAPI(), RiverModel()
 @app.post("/predict")
 async def predict(request: Request) -> Response:
     body = orjson.loads(await request.body())
-    if isinstance(body, list):
-        answer = {"probabilities": [model.predict(example["features"]) for example in body]}
-    else:
-        answer = {"probability": model.predict(body["features"])}
-    return Response(orjson.dumps(answer), media_type="application/json")
+    examples = body if isinstance(body, list) else [body]
+    answers = [{"probability": model.predict(example["features"])} for example in examples]
+    return Response(orjson.dumps(answers if examples is body else answers[0]), media_type="application/json")
 
 
 @app.get("/readyz")

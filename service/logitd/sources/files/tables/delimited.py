@@ -98,9 +98,11 @@ class _Parser:
 
 def _run(texts: Texts, numbers: Array, refused: dict[int, str]) -> Run:
     """Drop the empty rows, and put the refused ones in their places."""
-    spans = np.stack([texts.bounds[:-1], texts.bounds[1:], numbers])
-    spans = spans[:, spans[0] < spans[1]]
-    holes = np.array([(0, 0, number) for number in refused], np.int64).reshape(-1, 3).T
-    starts, ends, offsets = np.insert(spans, spans[2].searchsorted(holes[2]), holes, axis=1).copy()
-    reasons = dict(zip(offsets.searchsorted(holes[2]).tolist(), refused.values(), strict=True))
+    is_filled, holes = texts.bounds[:-1] < texts.bounds[1:], np.array(list(refused), np.int64)
+    starts, ends, offsets = texts.bounds[:-1][is_filled], texts.bounds[1:][is_filled], numbers[is_filled]
+    if refused:
+        places = offsets.searchsorted(holes)
+        starts, ends = np.insert(starts, places, 0), np.insert(ends, places, 0)
+        offsets = np.insert(offsets, places, holes)
+    reasons = dict(zip(offsets.searchsorted(holes).tolist(), refused.values(), strict=True))
     return Run(texts.data, starts, ends, offsets, reasons | too_large(texts.data, starts, ends))
