@@ -12,18 +12,19 @@ import random as randomness
 import sys
 
 ROUND = 10_000
-PARSERS = ["json", "vw", "numbers", "json", "libsvm", "batches", "json", "vw", "lines", "array"]
+PARSERS = ["json", "vw", "numbers", "json", "libsvm", "batches", "json", "csv", "lines", "array"]
 
 
-def fuzz(first_round, rounds, parsers):
-    from tests.decode import rounds as trials  # only now, since numba reads the variable on import
+def fuzz(first_round, count, parsers):
+    from tests.decode import file_rounds, rounds  # only now, since numba reads the variable on import
 
-    trials.require_bounds_checks()
+    trials = vars(rounds) | vars(file_rounds)
+    rounds.require_bounds_checks()
     outcomes = collections.Counter()
-    for number in range(first_round, first_round + rounds):
+    for number in range(first_round, first_round + count):
         parser = parsers[number % len(parsers)]
         try:
-            for outcome in getattr(trials, f"try_{parser}")(randomness.Random(number), ROUND):
+            for outcome in trials[f"try_{parser}"](randomness.Random(number), ROUND):
                 outcomes[parser, outcome] += 1
         except BaseException:
             print(f"To repeat: --first-round {number} --inputs 1 --parsers {parser}", file=sys.stderr)

@@ -5,6 +5,7 @@ import math
 import struct
 from decimal import Decimal
 
+VARIANTS = 4  # of each sound input: itself, and damaged copies
 SETTINGS = [
     {},
     {"textbook": True},
@@ -18,33 +19,8 @@ SETTINGS = [
     {"cross": ["*:*"], "fields": ["*"], "text_fields": ["b"]},
 ]
 KEYS = [*"aaabbbcc", "A", "a.b", "0", "", "é", "k" * 29, "k" * 40, "label", "Label", "weight", "features"]
-WORDS = [
-    *[
-        "x",
-        "y",
-        "Xy",
-        "1",
-        "0",
-        "-1",
-        "3",
-        "007",
-        "1.50",
-        "-0",
-        "1e3",
-        "1.",
-        "true",
-        "é",
-        "ΣΟΦΌΣ",
-        "İȺ",
-        "猫",
-        "😀",
-        "❤️",
-        "a_b",
-        "𠀀",
-        "\U000e0041",
-        "�",
-    ]
-]
+WORDS = ["x", "y", "Xy", "1", "0", "-1", "3", "007", "1.50", "-0", "1e3", "1.", "true", "a_b"]
+WORDS += ["é", "ΣΟΦΌΣ", "İȺ", "猫", "😀", "❤️", "\U00020000", "\U000e0041", "\ud83d"]
 WORDS += ["", " ", "\n", '"', "\\", "/", "\0", "\x7f", "abcdefghijklmno", "1234567890123456"]
 LABELS = ["1", "0", "-1", "true", "false", "1.0", '"1"', '"0.0"', '"TRUE"', "10e-1"] * 3 + [
     "2",
@@ -157,3 +133,8 @@ def damaged(random, message):
             debris = random.choice(DEBRIS) if kind < 0.9 else random.randbytes(1)
             message = message[:place] + debris + message[place + (kind < 0.6) :]
     return message
+
+
+def variants(random, make, count):
+    sound = [make(random) for _ in range(count // VARIANTS)]
+    return [damaged(random, text) if copy else text for text in sound for copy in range(VARIANTS)]

@@ -146,8 +146,10 @@ class Example:
             self.entries = []
         if not isinstance(value, list):
             self.scalar(place, value)
-        elif place.role in ("label", "weight", "beside"):
-            self.special(place._replace(conditions=()), "[]")
+        elif place.role == "label":
+            self.labels.add(None)
+        elif place.role in self.weights:
+            self.weights[place.role] = -1
         if isinstance(value, Members):
             for key, member in value:
                 self.walk(self.rules.child(place, well_formed(key)), member)

@@ -1,7 +1,5 @@
-"""One round of fuzzing for each parser. Each yields what became of every input, or raises."""
+"""One round of fuzzing for each parser of messages and of Kafka's batches."""
 
-import io
-import json
 import struct
 
 import crc32c
@@ -11,17 +9,15 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords
 from kafka.record.util import decode_varint
 
-from logitd.sources.files.json_array import ArrayAsLines
-from logitd.sources.files.lines import line_runs
 from logitd.sources.kafka.records.batches import scan
 from logitd.sources.kafka.records.walk import walk
 from tests.decode import inputs
+from tests.decode.inputs import VARIANTS, variants
 from tests.decode.reading import Reader
 from tests.decode.reference import Rules, agrees_on_json, read_json, same
 from tests.decode.reference_text import read_libsvm, read_vw
 
 BATCH_HEADER = 61
-VARIANTS = 4  # of each sound input: itself, and damaged copies
 
 
 def require_bounds_checks():
@@ -34,16 +30,11 @@ def require_bounds_checks():
     raise AssertionError("the kernels were compiled without bounds checks")
 
 
-def _variants(random, make, count):
-    sound = [make(random) for _ in range(count // VARIANTS)]
-    return [inputs.damaged(random, text) if copy else text for text in sound for copy in range(VARIANTS)]
-
-
 def _compared(random, count, syntax, make, reference):
     for settings in inputs.SETTINGS:
         reader = Reader(syntax, **settings)
         rules = Rules(reader.settings, settings.get("textbook", False))
-        texts = _variants(random, make, count // len(inputs.SETTINGS))
+        texts = variants(random, make, count // len(inputs.SETTINGS))
         for text, ours in zip(texts, reader.read(texts), strict=True):
             agrees = (
                 agrees_on_json(rules, text, ours) if syntax == "json" else same(ours, reference(rules, text))
@@ -90,7 +81,7 @@ def _resealed(batch):
 
 def try_batches(random, count):
     """Whatever we read, kafka-python reads alike; and we read all that is undamaged."""
-    for index, batch in enumerate(_variants(random, _batch, count)):
+    for index, batch in enumerate(variants(random, _batch, count)):
         batch = _resealed(batch) if index % VARIANTS > 1 else batch
         data = np.frombuffer(batch, np.uint8)
         headers = scan(data)
@@ -115,52 +106,3 @@ def _compared_records(batch, records):
         return "not comparable"
     assert ours == [(record.offset, record.key, record.value, record.headers) for record in theirs], batch
     return "read"
-
-
-class _Pieces(io.BytesIO):
-    """Gives a few bytes at a time, as a pipe may."""
-
-    def __init__(self, data, size):
-        super().__init__(data)
-        self._size = size
-
-    def readinto(self, buffer):
-        return super().readinto(memoryview(buffer)[: self._size])
-
-
-def _lines(stream):
-    return [
-        (number, run.data[start:end].tobytes())
-        for run in line_runs(stream)
-        for start, end, number in zip(run.starts, run.ends, run.offsets.tolist(), strict=True)
-    ]
-
-
-def try_lines(random, count):
-    texts = _variants(random, inputs.libsvm_line, count)
-    data = b"".join(text + random.choice([b"\n", b"\r\n", b"\n \n", b""]) for text in texts)
-    numbered = enumerate(data.split(b"\n"), 1)
-    expected = [(number, line.removesuffix(b"\r")) for number, line in numbered if line.strip(b" \t\r")]
-    assert _lines(_Pieces(data, random.randrange(100, 9000))) == expected
-    return ["split"] * len(texts)
-
-
-def _array(random):
-    values = [{"a": random.choice(inputs.WORDS), "b": [random.choice(["],", "}", 1])]}] * random.randrange(3)
-    return json.dumps(values, indent=random.choice([None, 1]))[1:].encode()
-
-
-def try_array(random, count):
-    """The stream begins after the opening bracket. What `json` refuses may be read in part."""
-    for text in _variants(random, _array, count):
-        try:
-            lines = ArrayAsLines(_Pieces(text, random.choice([7, 50, 999]))).readall()
-        except EOFError:
-            lines = None
-        try:
-            expected = json.loads("[" + text.decode())
-        except ValueError:
-            yield "broken"
-            continue
-        assert [json.loads(line.decode()) for line in lines.split(b"\n") if line.strip()] == expected, text
-        yield "read"

@@ -1,0 +1,1 @@
+"""What a sample of messages says about how learning from them will go."""

@@ -1,0 +1,137 @@
+"""When labels are missing or unreadable: where they seem to be, and what their words seem to mean."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from logitd.check.entries import tabulate
+from logitd.check.finding import Finding, Mend, listed, pattern_for, shown
+from logitd.check.profile import CATEGORY, Profile
+from logitd.check.sample import Sample
+from logitd.decode.outcomes import Outcome
+from logitd.settings.fields import FieldSettings
+
+MOST_CLASSES, MOST_FIELDS, VALUES_SEEN = 10, 200, 5000
+_ENVELOPES = ("payload.after", "payload", "after")
+_LIKELY_NAME = re.compile(
+    r"label|target|class|outcome|click|conver|churn|fraud|spam|surviv|(^|\.)y$", re.IGNORECASE
+)
+_POSITIVE, _NEGATIVE = {"1", "+1", "true"}, {"0", "-1", "false"}
+_SOUNDS_POSITIVE = re.compile(r"y|yes|t|true|pos.*|\+?1")
+_SOUNDS_NEGATIVE = re.compile(r"n|f|false|no|no[nt_ -].*|neg.*|0|-1")
+
+
+def label_findings(sample: Sample, settings: FieldSettings) -> Iterator[Finding]:
+    outcomes, field = sample.outcomes, shown(settings.label_field)
+    read, bad, missing = (
+        outcomes[each] for each in (Outcome.EXAMPLE, Outcome.BAD_LABEL, Outcome.MISSING_LABEL)
+    )
+    if bad and bad >= read / 100:
+        words = _label_words(sample, settings)
+        problem = f"{bad:,} messages have a label that is not 1/0, 1/-1 or true/false."
+        if len(words) == 2 or (bad > read and 0 < len(words) <= MOST_CLASSES):
+            advice = (
+                f"It has {len(words)} different value(s); make sure that the right one is named as positive."
+            )
+            yield Finding("bad_label", f"{problem} {advice}", (settings.label_field,), _naming(words))
+        elif bad > read:
+            yield _other_field("bad_label", problem, sample, settings)
+    if missing and read + bad:
+        text = f"{missing:,} messages have no {field}. Skip them if they are other events, and not the negatives."
+        yield Finding("missing_label", text, (settings.label_field,), {"skip_unlabelled": ()})
+    elif missing:
+        yield _other_field("missing_label", f"No message has a label in the field {field}.", sample, settings)
+
+
+def _other_field(kind: str, problem: str, sample: Sample, settings: FieldSettings) -> Finding:
+    fields = _fields_with_few_values(sample)
+    pairs = [path for path, words in fields.items() if len(words) == 2]
+    if not pairs:
+        return Finding(kind, f"{problem} No field has just two values, as a label would.")
+
+    def likelihood(path: str) -> tuple[bool, bool, bool, int]:
+        words, is_old = fields[path], "before" in path.split(".")
+        return bool(_LIKELY_NAME.search(path)), not is_old, _is_readable(words), words.total()
+
+    paths = tuple(sorted(sorted(pairs), key=likelihood, reverse=True))
+    words = fields[paths[0]]
+    mend = {**_locating(paths[0], settings), **({} if _is_readable(words) else _naming(words))}
+    if words.total() < min(VALUES_SEEN, max(each.total() for each in fields.values())):
+        mend["skip_unlabelled"] = ()
+    return Finding(
+        kind, f"{problem} These have two values, the likeliest first: {listed(paths)}.", paths, mend
+    )
+
+
+def _locating(path: str, settings: FieldSettings) -> Mend:
+    root = next((root for root in _ENVELOPES if path.startswith(f"{root}.")), None)
+    if root:
+        return {"root_field": (root,), "label_field": (pattern_for(path.removeprefix(f"{root}.")),)}
+    return {"label_field": ("$." * bool(settings.root_field) + pattern_for(path),)}
+
+
+def _is_readable(words: Counter[str]) -> bool:
+    return bool(words.keys() & _POSITIVE and words.keys() & _NEGATIVE)
+
+
+def _naming(words: Counter[str]) -> Mend:
+    """Where the words do not say, the rarer is taken for positive, and of two numbers the larger."""
+
+    def positiveness(word: str) -> tuple[bool, int, bool, int]:
+        size = int(word) if re.fullmatch(r"-?[0-9]{1,9}", word) and len(words) == 2 else 0
+        return (
+            not _SOUNDS_NEGATIVE.fullmatch(word),
+            size,
+            bool(_SOUNDS_POSITIVE.fullmatch(word)),
+            -words[word],
+        )
+
+    positive, *others = map(pattern_for, sorted(words, key=positiveness, reverse=True))
+    if not others and _SOUNDS_NEGATIVE.fullmatch(positive):
+        return {"positive_label": ("*",), "negative_label": (positive,)}
+    return {"positive_label": (positive,), "negative_label": tuple(others) or ("*",)}
+
+
+def _label_words(sample: Sample, settings: FieldSettings) -> Counter[str]:
+    if lines := [text for strand in sample if strand.syntax != "json" for text in strand.texts[:VALUES_SEEN]]:
+        return Counter(
+            _lowered(word.decode(errors="replace")) for line in lines for word in line.split(None, 1)[:1]
+        )
+    field, root = settings.label_field, (settings.root_field or "").removeprefix("$.")
+    path = f"{root}.{field}" if root and not field.startswith("$.") else field.removeprefix("$.")
+    return sum(_fields_with_few_values(sample, path).values(), Counter())
+
+
+def _fields_with_few_values(sample: Sample, pattern: str = "*") -> dict[str, Counter[str]]:
+    """By their whole paths. The fields beside `features` and those inside it take a reading each."""
+    found: dict[str, Counter[str]] = {}
+    beside: set[str] = set()
+    for prefix, ignored in ("", ("features",)), ("features.", ()):
+        if prefix and not any(b'"features"' in text for strand in sample for text in strand.texts[:100]):
+            break
+        probe = {
+            "label_field": "\0",
+            "fields": (pattern,),
+            "ignore_fields": ignored,
+            "categorical_fields": ("*",),
+        }
+        settings = FieldSettings.model_validate({}).model_copy(update=probe)
+        profile = Profile(tabulate(sample, settings, labelled=False))
+        (few,) = (
+            (profile.distinct <= 2 * MOST_CLASSES) & (profile.kinds[:, CATEGORY] == profile.present)
+        ).nonzero()
+        for field in few[np.argsort(-profile.present[few], kind="stable")[:MOST_FIELDS]].tolist():
+            if (name := profile.name(field)) not in beside:
+                counts = Counter(profile.categories(field, VALUES_SEEN))
+                found[prefix + name] = sum(
+                    (Counter({_lowered(word): n}) for word, n in counts.items()), Counter()
+                )
+        beside = set(found)
+    return found
+
+
+def _lowered(word: str) -> str:
+    """As patterns compare them."""
+    return word.encode().lower().decode()

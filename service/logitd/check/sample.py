@@ -1,0 +1,73 @@
+"""Messages kept for a closer look."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.decode.outcomes import Outcome
+from logitd.sources.protocol import Cursor, Messages, Syntax
+from logitd.stream.read_ahead import Batch
+
+
+class Size(NamedTuple):
+    """Whichever is reached first ends a sample."""
+
+    messages: int
+    bytes: int
+    features: int
+
+    def share(self, parts: int) -> "Size":
+        return Size(*(max(1, whole // max(1, parts)) for whole in self))
+
+
+class Strand:
+    """The first messages of one file or partition, in order, less those that the settings skip."""
+
+    def __init__(self, syntax: Syntax) -> None:
+        self.syntax = syntax
+        self.texts: list[bytes] = []
+        self.bytes = 0
+        self.outcomes: Counter[Outcome] = Counter()
+
+    def is_full(self, size: Size) -> bool:
+        return (
+            self.outcomes.total() - self.outcomes[Outcome.SKIPPED] >= size.messages
+            or self.bytes >= size.bytes
+        )
+
+    def take(self, batch: Batch, size: Size) -> None:
+        messages, (kept,) = batch.messages, (batch.outcomes != Outcome.SKIPPED).nonzero()
+        self.outcomes[Outcome.SKIPPED] += len(batch.outcomes) - len(kept)
+        room = size.messages - self.outcomes.total() + self.outcomes[Outcome.SKIPPED]
+        kept = kept[: max(0, room)]
+        starts, ends = messages.starts[batch.first + kept], messages.ends[batch.first + kept]
+        fitting = int(np.searchsorted(np.cumsum(ends - starts), size.bytes - self.bytes)) + 1
+        data = messages.data.data
+        for start, end in zip(starts[:fitting].tolist(), ends[:fitting].tolist(), strict=True):
+            self.texts.append(bytes(data[start:end]))
+            self.bytes += end - start
+        for outcome, count in Counter(batch.outcomes[kept[:fitting]].tolist()).items():
+            self.outcomes[Outcome(outcome)] += count
+
+    def messages(self) -> Messages:
+        bounds = np.cumsum([0, *map(len, self.texts)], dtype=np.int64)
+        data, offsets = np.frombuffer(b"".join(self.texts), np.uint8), np.arange(len(self.texts))
+        return Messages("", data, bounds[:-1], bounds[1:], offsets, Cursor(len(offsets)), self.syntax)
+
+
+class Sample:
+    def __init__(self, size: Size) -> None:
+        self.size = size
+        self._strands: dict[tuple[str, str], Strand] = {}
+
+    def __iter__(self) -> Iterator[Strand]:
+        return (strand for strand in self._strands.values() if strand.texts)
+
+    def strand(self, messages: Messages) -> Strand:
+        return self._strands.setdefault((messages.origin, messages.partition), Strand(messages.syntax))
+
+    @property
+    def outcomes(self) -> Counter[Outcome]:
+        return sum((strand.outcomes for strand in self._strands.values()), Counter())

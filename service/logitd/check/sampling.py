@@ -1,0 +1,73 @@
+"""Taking a sample of files, or of a topic, through the worker's own sources."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from logitd.check.sample import Sample, Size, Strand
+from logitd.decode.decoder import Decoder
+from logitd.decode.examples import new_examples
+from logitd.decode.outcomes import Outcome
+from logitd.faults import Refusal
+from logitd.settings.model import Settings
+from logitd.sources.files.source import FileSource
+from logitd.sources.protocol import Messages, Position
+from logitd.stream.read_ahead import Batch, batches, read_ahead
+
+SIZE = Size(messages=100_000, bytes=64 * 2**20, features=2_000_000)
+MOST_SKIPPED = 20  # times the sample's size
+PATIENCE_SECONDS = 15.0  # for the next thing from the brokers
+
+
+def _has_enough(strand: Strand, share: Size) -> bool:
+    return strand.is_full(share) or strand.outcomes[Outcome.SKIPPED] >= MOST_SKIPPED * share.messages
+
+
+def sample_files(settings: Settings, paths: list[str]) -> Sample:
+    """An equal share from the start of each."""
+    sample, share, decoder, out = Sample(SIZE), SIZE.share(len(paths)), Decoder(settings), new_examples()
+    for source in [FileSource(settings, [path]) for path in dict.fromkeys(paths)]:
+        runs = source.read(Position(), threading.Event())
+        for batch in (batch for run in runs for batch in batches(decoder, run, lambda: out)):
+            strand = sample.strand(batch.messages)
+            strand.take(batch, share)
+            if _has_enough(strand, share):
+                break
+    return sample
+
+
+def sample_topic(settings: Settings) -> Sample:
+    """An equal share from each partition that holds anything, from --start-from on."""
+    from logitd.sources.kafka.source import KafkaSource
+
+    source = KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
+    sample, stop, decoder = Sample(SIZE), threading.Event(), Decoder(settings)
+    decoder.warm_up(settings.format)  # so that compiling is not taken for silence
+    starts: dict[str, int] = {}
+    done: set[str] = set()
+    with closing(source):
+        for item in _patiently(source.read(Position(), stop), decoder):
+            if isinstance(item, Position):
+                starts = {name: cursor.offset for name, cursor in item.cursors.items()} | starts
+                continue
+            ends, strand, name = source.end_offsets(), sample.strand(item.messages), item.messages.partition
+            filled = {each for each, start in starts.items() if ends.get(each, start + 1) > start}
+            if name not in done:
+                strand.take(item, SIZE.share(len(filled)))
+            if _has_enough(strand, SIZE.share(len(filled))) or item.cursor.offset >= ends[name]:
+                done.add(name)
+            if filled <= done:
+                break
+        stop.set()
+    return sample
+
+
+def _patiently(items: Iterator[Messages | Position], decoder: Decoder) -> Iterator[Batch | Position]:
+    heard_at = time.monotonic()
+    for item in read_ahead(items, decoder):
+        if item is not None:
+            yield item
+            heard_at = time.monotonic()
+        elif time.monotonic() - heard_at > PATIENCE_SECONDS:
+            raise Refusal(f"nothing came for {PATIENCE_SECONDS:.0f} s; check --bootstrap-servers and --topic")

@@ -1,0 +1,116 @@
+"""`logitd check`."""
+
+import json
+import math
+import textwrap
+from typing import Any
+
+from logitd.check.finding import Finding, as_flags, shown
+from logitd.check.profile import KINDS, Profile
+from logitd.check.report import examine
+from logitd.check.sample import Sample
+from logitd.check.sampling import sample_files, sample_topic
+from logitd.decode.outcomes import HINTS, Outcome
+from logitd.faults import Refusal
+from logitd.settings.model import Settings
+
+FIELDS_SHOWN, WIDTH = 50, 100
+
+
+def main(settings: Settings, files: list[str], as_json: bool) -> int:
+    if not files and not settings.topic:
+        raise Refusal("name a FILE, or a topic with --bootstrap-servers HOST:PORT and --topic NAME")
+    sample = sample_files(settings, files) if files else sample_topic(settings)
+    if not sample.outcomes:
+        raise Refusal("there are no messages to check")
+    profile, findings = examine(sample, settings)
+    findings += _unlearned(sample, {finding.kind for finding in findings})
+    summary = _summary(sample, profile, findings)
+    print(json.dumps(summary) if as_json else "\n".join(_lines(summary)))
+    return 0
+
+
+def _unlearned(sample: Sample, explained: set[str]) -> list[Finding]:
+    outcomes = sample.outcomes
+    if set(outcomes) == {Outcome.SKIPPED}:
+        return [
+            Finding("all_skipped", "Every message is skipped; check --where, --label-field and the weights.")
+        ]
+    return [
+        Finding(outcome.reason, f"{count:,} rejected as {outcome.reason}: {HINTS[outcome.reason]}.")
+        for outcome, count in outcomes.most_common()
+        if outcome.reason in HINTS.keys() - explained
+    ]
+
+
+def _summary(sample: Sample, profile: Profile, findings: list[Finding]) -> dict[str, Any]:
+    outcomes, labels = sample.outcomes, profile.table.labels
+    return {
+        "messages": outcomes.total(),
+        "examples": outcomes[Outcome.EXAMPLE],
+        "skipped": outcomes[Outcome.SKIPPED],
+        "rejected": {outcome.reason: count for outcome, count in outcomes.items() if outcome.reason in HINTS},
+        "measured": len(labels),
+        "positive_rate": labels.mean() if outcomes[Outcome.EXAMPLE] and len(labels) else None,
+        "fields": _fields(profile),
+        "findings": [
+            {"kind": each.kind, "text": each.text, "fields": each.fields, "settings": as_flags([each.mend])}
+            for each in findings
+        ],
+        "settings": as_flags(finding.mend for finding in findings),
+    }
+
+
+def _fields(profile: Profile) -> list[dict[str, Any]]:
+    """The most telling first."""
+    columns = (column.tolist() for column in (profile.kinds, profile.present, profile.distinct, profile.auc))
+    fields = [
+        {
+            "name": profile.name(field),
+            "read_as": [
+                kind for count, kind in sorted(zip(kinds, KINDS, strict=True), reverse=True) if count
+            ],
+            "present": present / len(profile.table.labels),
+            "distinct": distinct,
+            "auc": None if math.isnan(auc) else auc,
+        }
+        for field, (kinds, present, distinct, auc) in enumerate(zip(*columns, strict=True))
+    ]
+    return sorted(fields, key=lambda field: (-(field["auc"] or 0), -field["present"], field["name"]))
+
+
+def _lines(summary: dict[str, Any]) -> list[str]:
+    rate, rejected = summary["positive_rate"], sum(summary["rejected"].values())
+    lines = [
+        f"{summary['messages']:,} messages: {summary['examples']:,} examples"
+        + ("" if rate is None else f" ({rate:.1%} positive)")
+        + f", {rejected:,} rejected, {summary['skipped']:,} skipped",
+        *_table(summary["fields"]),
+    ]
+    for finding in summary["findings"]:
+        lines += [
+            "",
+            textwrap.fill(f"! {finding['text']}", WIDTH, subsequent_indent="  ", break_on_hyphens=False),
+        ]
+        lines += [f"    {finding['settings']}"] if finding["settings"] else []
+    if sum(bool(finding["settings"]) for finding in summary["findings"]) > 1:
+        lines += ["", "All together:", f"    {summary['settings']}"]
+    return lines if summary["findings"] else [*lines, "", "Nothing found that will hurt."]
+
+
+def _table(fields: list[dict[str, Any]]) -> list[str]:
+    rows = [("field", "read as", "present", "distinct", "AUC")]
+    for field in fields[:FIELDS_SHOWN]:
+        present, auc = f"{field['present']:.1%}", "-" if field["auc"] is None else f"{field['auc']:.3f}"
+        rows.append(
+            (shown(field["name"]), ", ".join(field["read_as"]), present, f"{field['distinct']:,}", auc)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>>", widths, strict=True))
+        for row in rows
+    ]
+    more = [f"and {len(fields) - FIELDS_SHOWN:,} more fields; --json lists all"] * (
+        len(fields) > FIELDS_SHOWN
+    )
+    return ["", *lines, *more] if fields else []
