@@ -53,6 +53,7 @@ def json_cases():
     yield Case("only a key", padded(b'{"label":1,"', b"k", b'":1}'), TOO_MANY)
     yield Case("long key, many children", example(listed(b"1", 200_000, b"k" * 2**20)), TOO_MANY)
     yield Case("long key, many tags", example(listed(b'"t"', 200_000, b"k" * 2**20)), TOO_MANY)
+    yield Case("long key, many words", example(b'"%s":"%s"' % (b"k" * 2**20, b"a " * 200_000)), TOO_MANY)
     wildcards = {"ignore_fields": "*kkkkkkkkx*,*k*k*k*k*x", "label_field": "*label"}
     yield Case("wildcards that nearly match", example(keyed(1000, prefix=b"k" * 4000)), "example", wildcards)
     yield Case("longest number", padded(b'{"label":1,"x":3.', b"0", b"1}"), "example")

@@ -14,6 +14,10 @@ from logitd.decode.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
 MOST_CLASSES, MOST_FIELDS, VALUES_SEEN = 10, 200, 5000
+_EVERYTHING = {
+    "label_field": "\0",
+    "categorical_fields": "*",
+}  # no field is the label, and each is a category
 _ENVELOPES = ("payload.after", "payload", "after")
 _LIKELY_NAME = re.compile(
     r"label|target|class|outcome|click|conver|churn|fraud|spam|surviv|(^|\.)y$", re.IGNORECASE
@@ -111,13 +115,9 @@ def _fields_with_few_values(sample: Sample, pattern: str = "*") -> dict[str, Cou
     for prefix, ignored in ("", ("features",)), ("features.", ()):
         if prefix and not any(b'"features"' in text for strand in sample for text in strand.texts[:100]):
             break
-        probe = {
-            "label_field": "\0",
-            "fields": (pattern,),
-            "ignore_fields": ignored,
-            "categorical_fields": ("*",),
-        }
-        settings = FieldSettings.model_validate({}).model_copy(update=probe)
+        settings = FieldSettings.model_validate(
+            {**_EVERYTHING, "fields": (pattern,), "ignore_fields": ignored}
+        )
         profile = Profile(tabulate(sample, settings, labelled=False))
         (few,) = (
             (profile.distinct <= 2 * MOST_CLASSES) & (profile.kinds[:, CATEGORY] == profile.present)
