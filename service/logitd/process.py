@@ -22,6 +22,7 @@ def prepare(stoppable: bool) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would only spin beside our two threads
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]  # numba would load it for nothing
     sys.setswitchinterval(2e-4)  # so that a thread in Python cannot keep a kernel's caller waiting long
     gc.set_threshold(50_000)  # importing numba makes objects by the million, and none of them garbage
     # glibc would hand each megabyte buffer back to the system, and fault its pages in again for the next.

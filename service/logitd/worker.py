@@ -9,6 +9,7 @@ from threading import Event
 
 import numpy as np
 
+from logitd.check.early import EarlyFindings
 from logitd.checkpoint import rollback
 from logitd.checkpoint.capture import capture, resume
 from logitd.checkpoint.contents import Checkpoint, Ledger
@@ -48,7 +49,7 @@ class Worker:
         self.activity = Activity(source.kind, time.time(), rejected=dict.fromkeys(HINTS, 0))
         self._keeper = Keeper(store, settings, source, self.activity) if store else None
         self._turned_at = time.monotonic()
-        self._stop_reading = Event()
+        self._stop_reading, self._findings = Event(), EarlyFindings(settings)
 
     def load(self) -> None:
         """Take up the last checkpoint, and compile all that `run` needs."""
@@ -106,6 +107,7 @@ class Worker:
                     return
         finally:
             self._stop_reading.set()
+            self._findings.finish()
         self._accounts.check_anything_learned()
 
     def _learn(self, batch: Batch) -> None:
@@ -113,6 +115,7 @@ class Worker:
         count = len(batch.outcomes) - int(np.count_nonzero(batch.outcomes))
         if self._keeper:
             self._keeper.note_change()
+        self._findings.take(batch)
         if self.settings.label_guard:
             watch_labels(
                 self._accounts.ledger.label_blocks, batch, self._accounts.position, self.trainer.examples

@@ -1,5 +1,6 @@
 """Arrays that kernels keep their state in. Kernels cannot allocate, so Python makes room between calls."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ def zeros(length: int, dtype: Any) -> Array:
     start = int(-memory.ctypes.data % _CACHE_LINE)
     aligned: Array = memory[start : start + size].view(dtype)
     return aligned
+
+
+def reserved(length: int, dtype: Any) -> Array:
+    """Zeros of which little will be used. numpy would ask for huge pages, and so take 2 MB for a first byte."""
+    return np.frombuffer(mmap.mmap(-1, length * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE), dtype)
 
 
 def with_room(array: Array, length: int) -> Array:

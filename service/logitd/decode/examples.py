@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd import limits
+from logitd.compiled.arrays import reserved
 from logitd.compiled.jit import Array, Record, at, inline
 from logitd.compiled.primitives import WIDE_BLOCK
 
@@ -99,18 +100,18 @@ def new_examples() -> Examples:
     fields = FULL_FIELDS + limits.FEATURES + 4
     return Examples(
         tally=np.zeros(1, TALLY),
-        heads=np.zeros(FULL_EXAMPLES + 1, HEAD),
-        numbers=np.zeros(MOST_ENTRIES, ENTRY),
-        categories=np.zeros(MOST_ENTRIES, ENTRY),
+        heads=reserved(FULL_EXAMPLES + 1, HEAD),
+        numbers=reserved(MOST_ENTRIES, ENTRY),
+        categories=reserved(MOST_ENTRIES, ENTRY),
         # Those kept barely outnumber their pairs (2 limits), and one more cross enlists up to 2 limits.
-        partners=np.zeros(4 * MOST_ENTRIES, ENTRY),
+        partners=reserved(4 * MOST_ENTRIES, ENTRY),
         # After the message and its made text there is scratch room for a copy of its longest number.
-        text=np.zeros(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8),
-        fields=np.zeros(fields, FIELD),
-        field_index=np.zeros(1 << fields.bit_length(), np.int32),
-        paths=np.zeros(FULL_PATHS + limits.PATH_BYTES + 1024, np.uint8),
-        spellings=np.zeros(fields * WIDE_BLOCK, np.uint8),
-        levels=np.zeros(limits.NESTING + 1, LEVEL),
+        text=reserved(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8),
+        fields=reserved(fields, FIELD),
+        field_index=reserved(1 << fields.bit_length(), np.int32),
+        paths=reserved(FULL_PATHS + limits.PATH_BYTES + 1024, np.uint8),
+        spellings=reserved(fields * WIDE_BLOCK, np.uint8),
+        levels=reserved(limits.NESTING + 1, LEVEL),
     )
 
 

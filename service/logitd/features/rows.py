@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd import limits
+from logitd.compiled.arrays import reserved
 from logitd.compiled.jit import Array
 from logitd.decode.examples import FULL_EXAMPLES, MOST_ENTRIES
 
@@ -34,4 +35,4 @@ def new_rows() -> Rows:
     """With room for any batch."""
     entries = FULL_EXAMPLES + 4 * MOST_ENTRIES + LOOK_AHEAD
     heads = np.zeros(FULL_EXAMPLES + 1, ROW)
-    return Rows(heads, np.zeros(entries, np.uint32), np.zeros(entries), np.zeros(entries, UNSCALED))
+    return Rows(heads, reserved(entries, np.uint32), reserved(entries, float), reserved(entries, UNSCALED))

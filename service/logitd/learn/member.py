@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, kept, with_room, zeros
+from logitd.compiled.arrays import State, copied, kept, reserved, with_room
 from logitd.compiled.jit import Array
 from logitd.features.rows import WIDEST_ROW, Rows
 from logitd.learn.descent import COORDINATE, LANES, PACE, Plan, add_settled, descend, pay_in_full
@@ -61,7 +61,7 @@ class Member:
         self._pace["rate"], self._pace["fade"], self._pace["trace_fade"] = rate, 1.0, 1.0
         debt = DEBT if any(self._plan.penalty) else []
         self._coordinates = np.zeros(1, [*COORDINATE, *((name, "f8") for name in family.state), *debt])
-        self._bench = zeros(WIDEST_ROW + LANES, self._coordinates.dtype)
+        self._bench = reserved(WIDEST_ROW + LANES, self._coordinates.dtype)
         if state:
             self._restore(state)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 class Scores(NamedTuple):
-    """The last 10,000 or fewer examples, in no order, each scored before it was learned."""
+    """The last 10,000 or fewer scores, in no order, each given before its example was learned."""
 
     logits: NDArray[Any]
     labels: NDArray[Any]  # 0 or 1
