@@ -38,7 +38,7 @@ def test_so_it_does_for_the_best_model_and_odd_values(state, queries):
         "--cross country:age,tags:tags,age:balance,device.*:member --text-fields COUNTRY "
         "--categorical-fields features.device,pri* --ignore-fields rare --root-field after",
         "--max-features 80 --root-field after",
-        pytest.param("--textbook --root-field after", marks=pytest.mark.soak),
+        "--textbook --root-field after",
         pytest.param("--optimizer auto --l1 1e-3 --l2 1e-4 --root-field after", marks=pytest.mark.soak),
     ],
 )
