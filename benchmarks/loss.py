@@ -10,6 +10,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -88,9 +89,11 @@ def vowpal_wabbit(rows: list[tuple[Row, Row]], labels: list[int], options: str =
         + " ".join(f"{name.translate(unsafe)}:{x}" for name, x in (numbers | indicators).items())
         for (numbers, indicators), label in zip(rows, labels, strict=True)
     )
-    flags = f"-m vowpalwabbit --quiet --loss_function logistic -b 22 -p /dev/stdout {options}".split()
-    logits = subprocess.check_output([sys.executable, *flags], input="\n".join(lines) + "\n", text=True)
-    return mean_loss(1 / (1 + np.exp(-np.array(logits.split(), float))), labels)
+    flags = f"-m vowpalwabbit --quiet --loss_function logistic -b 22 -d examples -p logits {options}".split()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "examples").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        subprocess.run([sys.executable, *flags], cwd=folder, check=True)
+        return mean_loss(1 / (1 + np.exp(-np.loadtxt(Path(folder, "logits")))), labels)
 
 
 def river(

@@ -1,10 +1,10 @@
 """Experiment 4: sparse least squares, f(x) = ‖Ax − b‖²/m + l1·‖x‖₁.
 
-`python -m benchmarks.lectures.least_squares` solves it at the lecture's size, and reports the memory it took.
+`python -m benchmarks.lectures.least_squares [L1]` runs it at the lecture's size, and reports the memory taken.
 """
 
 import resource
-import time
+import sys
 from typing import Any
 
 import numpy as np
@@ -65,18 +65,16 @@ class LeastSquares:
         return lsqr(self.a, self.b, atol=1e-12, btol=1e-12)[0]
 
 
-def main() -> None:
+def main(l1: float = 0.0) -> None:
     problem = LeastSquares(500_000, 400_000, 1e-3)
     matrix_bytes = sum(part.nbytes for part in (problem.a.data, problem.a.indices, problem.a.indptr))
     by_rows = {"optimizer": "sgd", "learning_rate": 0.5 / problem.per_row}
-    for l1 in (0.0, 1 / problem.m):
-        for name, solve in {
-            "5 full steps": lambda l1: problem.by_full_gradient(l1, 5),
-            "1 pass of rows": lambda l1: problem.by_rows(l1, 1, **by_rows),
-        }.items():
-            started, result = time.perf_counter(), solve(l1)
-            seconds = time.perf_counter() - started
-            print(f"l1 = {l1:g}, {name}: f from {result.history[0]:.2f} to {result.f:.2f} in {seconds:.0f} s")
+    for name, solve in {
+        "5 full steps": lambda: problem.by_full_gradient(l1, 5),
+        "1 pass of rows": lambda: problem.by_rows(l1, 1, **by_rows),
+    }.items():
+        result = solve()
+        print(f"l1 = {l1:g}, {name}: f from {result.history[0]:.2f} to {result.f:.2f}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(
         f"Matrix {matrix_bytes / 1e9:.2f} GB, peak memory {peak / 1e9:.2f} GB: {peak / matrix_bytes:.2f} times"
@@ -84,4 +82,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(float, sys.argv[1:]))
