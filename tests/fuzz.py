@@ -7,6 +7,7 @@ Each round has 10,000 inputs for one parser, and its number is its seed.
 
 import argparse
 import collections
+import gc
 import os
 import random as randomness
 import sys
@@ -39,6 +40,7 @@ def main():
     options.add_argument("--parsers", nargs="+", default=PARSERS, choices=sorted(set(PARSERS)))
     chosen = options.parse_args()
     os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    gc.set_threshold(200_000)  # a round holds many small objects, and none of them garbage
     outcomes = fuzz(chosen.first_round, -(-chosen.inputs // ROUND), chosen.parsers)
     for (parser, outcome), count in sorted(outcomes.items()):
         print(f"{parser:8} {outcome:18} {count:9}")
