@@ -25,7 +25,7 @@ Row = dict[str, Any]
 Losses = dict[str, float]
 OURS = {"default": {}} | {name: {"optimizer": name} for name in ("auto", "sgd", "momentum", "adam")}
 VW_TUNING = [*(f"-l {rate}" for rate in (0.05, 0.15, 0.5, 1.5, 5, 15)), "--coin", "--ftrl"]
-RIVER_TUNING = {"SGD": (0.003, 0.03, 0.1, 0.3), "AdaGrad": (0.03, 0.1, 0.3, 1), "Adam": (0.001, 0.01, 0.1)}
+RIVER_TUNING = {"SGD": (0.003, 0.03, 0.3, 3), "AdaGrad": (0.03, 0.1, 0.3, 1, 3), "Adam": (0.001, 0.01, 0.1)}
 NUISANCES: dict[str, Callable[[int], Any]] = {
     "serial number": lambda index: index + 1,
     "Unix ms": lambda index: 1_700_000_000_000 + 137 * index,
@@ -97,19 +97,21 @@ def vowpal_wabbit(rows: list[tuple[Row, Row]], labels: list[int], options: str =
 
 
 def river(
-    rows: list[tuple[Row, Row]], labels: list[int], optimizer: str = "SGD", rate: float = 0.01
+    rows: list[tuple[Row, Row]],
+    labels: list[int],
+    optimizer: str = "SGD",
+    rate: float = 0.01,
+    scale: bool = True,
 ) -> float:
     from river import linear_model, optim, preprocessing
 
-    scaler, model = (
-        preprocessing.StandardScaler(),
-        linear_model.LogisticRegression(getattr(optim, optimizer)(rate)),
-    )
-    probabilities = []
+    scaler, probabilities = preprocessing.StandardScaler(), []
+    model = linear_model.LogisticRegression(getattr(optim, optimizer)(rate))
+    scaled = scaler.transform_one if scale else dict
     for (numbers, indicators), label in zip(rows, labels, strict=True):
-        probabilities.append(model.predict_proba_one(scaler.transform_one(numbers) | indicators)[True])
+        probabilities.append(model.predict_proba_one(scaled(numbers) | indicators)[True])
         scaler.learn_one(numbers)
-        model.learn_one(scaler.transform_one(numbers) | indicators, label)
+        model.learn_one(scaled(numbers) | indicators, label)
     return mean_loss(probabilities, labels)
 
 
@@ -119,7 +121,12 @@ def measure(stream: Stream, tune: bool) -> Losses:
     losses |= {"constant": mean_loss(np.mean(stream.labels), stream.labels)}
     losses |= {"vw_default": vowpal_wabbit(*told), "river_default": river(*told)}
     if tune:
-        tried = [river(*told, name, rate) for name, rates in RIVER_TUNING.items() for rate in rates]
+        tried = [
+            river(*told, name, rate, scale)
+            for name, rates in RIVER_TUNING.items()
+            for rate in rates
+            for scale in (True, False)
+        ]
         losses["vw_tuned"] = min(
             losses["vw_default"], *(vowpal_wabbit(*told, options) for options in VW_TUNING)
         )
@@ -161,7 +168,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shuffle", type=int, metavar="SEED", help="shuffle each stream first")
     parser.add_argument(
-        "--tune", action="store_true", help="also tune the peers on each stream; 10 times as slow"
+        "--tune", action="store_true", help="also tune the peers on each stream; 20 times as slow"
     )
     parser.add_argument(
         "--nuisance", action="store_true", help="measure what a timestamp or an id costs instead"

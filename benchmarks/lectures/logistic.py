@@ -45,7 +45,12 @@ class Logistic:
     def optimum(self, with_intercept: bool) -> Any:
         """f at scikit-learn's solution."""
         ratio, strength = (1, M * STRENGTH) if self.penalty == "l1" else (0, 2 * M * STRENGTH)
-        options = {"solver": "saga", "tol": 1e-10, "max_iter": 2000, "random_state": 0}
+        options = {
+            "solver": "saga",
+            "tol": 1e-6 if with_intercept else 1e-10,
+            "max_iter": 2000,
+            "random_state": 0,
+        }
         model = LogisticRegression(C=1 / strength, l1_ratio=ratio, fit_intercept=with_intercept, **options)
         return self.value(model.fit(self.x, self.y).coef_[0], model.intercept_[0])
 

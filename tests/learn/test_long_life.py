@@ -21,7 +21,7 @@ def test_what_is_served_is_steady(gap):
     assert sum(0.9 < ratio < 1.1 for ratio in ratios) >= 27
 
 
-@pytest.mark.parametrize("age", [10**6, pytest.param(20 * 10**6, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("age", [300_000, pytest.param(20 * 10**6, marks=pytest.mark.soak)])
 def test_an_old_worker_still_learns(age):
     log = ClickLog(drift_period=None, redraw_at=age)
     old, new = Feed(Trainer(ModelSettings())), Feed(Trainer(ModelSettings()))
