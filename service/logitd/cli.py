@@ -59,6 +59,9 @@ def main() -> NoReturn:
     except (Refusal, Halt) as fault:
         print(f"logitd: {fault}", file=sys.stderr)
         code = 2
+    except MemoryError:
+        print("logitd: out of memory: lower --max-features, or raise the limit", file=sys.stderr)
+        code = 2
     except KeyboardInterrupt:
         code = 130
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -12,7 +12,9 @@ BLOCK = 1_000_000
 
 def ever_new_ids(block):
     ids = np.arange(block * BLOCK, (block + 1) * BLOCK).tolist()
-    return "".join(f'{{"label":{int(i % 7 == 0)},"day":"d{i % 7}","user":"u{i}","at":{i}}}\n' for i in ids).encode()
+    return "".join(
+        f'{{"label":{int(i % 7 == 0)},"day":"d{i % 7}","user":"u{i}","at":{i}}}\n' for i in ids
+    ).encode()
 
 
 @pytest.mark.soak

@@ -1,6 +1,7 @@
-"""Arrays that kernels keep their state in. Kernels cannot allocate, so Python makes room between calls."""
+"""Arrays that kernels keep their state in. Kernels cannot allocate, so they get all their room at the start."""
 
 import mmap
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,26 @@ import numpy as np
 from logitd.compiled.jit import Array
 
 State = dict[str, Array]  # what a checkpoint holds of one part, by name
-_CACHE_LINE = 64
-
-
-def zeros(length: int, dtype: Any) -> Array:
-    """Starts on a cache line, so that no record of 16, 32 or 64 bytes lies across two."""
-    size = length * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = int(-memory.ctypes.data % _CACHE_LINE)
-    aligned: Array = memory[start : start + size].view(dtype)
-    return aligned
+_HUGE_PAGE = 2**21
 
 
 def reserved(length: int, dtype: Any) -> Array:
-    """Zeros of which little will be used. numpy would ask for huge pages, and so take 2 MB for a first byte."""
-    return np.frombuffer(mmap.mmap(-1, length * np.dtype(dtype).itemsize, mmap.MAP_PRIVATE), dtype)
+    """Zeros that take memory only as they are used, so that an array can be made at its greatest length."""
+    size = length * np.dtype(dtype).itemsize
+    try:
+        memory = mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE)
+    except OSError:
+        raise MemoryError from None
+    with suppress(
+        AttributeError, OSError, ValueError
+    ):  # small pages to begin with, and huge ones once it is large
+        memory.madvise(mmap.MADV_HUGEPAGE, _HUGE_PAGE)
+    return np.frombuffer(memory, dtype, length)
 
 
 def with_room(array: Array, length: int) -> Array:
     """A copy, padded with zeros to at least this length."""
-    larger = zeros(max(length, len(array)), array.dtype)
+    larger = reserved(max(length, len(array)), array.dtype)
     larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
     return larger
 

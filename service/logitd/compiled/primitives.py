@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-BLOCK = 16  # bytes that `bytes_between` and `load_block` look at
+BLOCK = 16  # bytes that `bytes_between` looks at
 WIDE_BLOCK = 32  # bytes that `common_prefix` looks at
 
 _BYTE, _INT, _WORD, _WIDE = (ir.IntType(bits) for bits in (8, 32, 64, 128))
@@ -50,21 +50,6 @@ def load_word(_: Any, data: Any, index: Any) -> Any:
         return builder.bitcast(_load(context, builder, data, values[0], values[1], 8), _WORD)
 
     return types.uint64(data, types.int64), emit
-
-
-@_primitive
-def load_block(_: Any, data: Any, index: Any, count: Any) -> Any:
-    """A block as two words, with all but its first `count` bytes (0 to BLOCK) cleared."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        block = _load(context, builder, data, values[0], values[1], BLOCK)
-        wanted = builder.icmp_signed("<", block.type(list(range(BLOCK))), _repeated(builder, values[2]))
-        words = builder.bitcast(builder.select(wanted, block, block.type(None)), ir.VectorType(_WORD, 2))
-        return context.make_tuple(
-            builder, _TWO_WORDS, [builder.extract_element(words, _INT(i)) for i in (0, 1)]
-        )
-
-    return _TWO_WORDS(data, types.int64, types.int64), emit
 
 
 @_primitive

@@ -173,6 +173,8 @@ def _names_overflow(out: Examples, start: int) -> bool:
 def _end(out: Examples, keep: bool) -> None:
     tally = out.tally[0]
     if keep:
+        for index in range(out.heads[at(tally.examples)].categories_stop, tally.categories):
+            out.category_keys[at(index)] = out.categories[at(index)].key
         tally.examples += 1
         head = out.heads[at(tally.examples)]
         head.label, head.weight = tally.label, tally.weight

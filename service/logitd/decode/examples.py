@@ -11,8 +11,8 @@ from logitd.compiled.primitives import WIDE_BLOCK
 
 # A batch takes no further message once it holds this much. Its arrays have room for the largest one more.
 FULL_EXAMPLES = 2**13
-FULL_ENTRIES = 2**15
-FULL_TEXT = 2**20
+FULL_ENTRIES = 2**16
+FULL_TEXT = 2**21
 FULL_FIELDS = 2**16
 FULL_PATHS = 2**22
 LOOK_AHEAD = 32  # how far past its last entry a reader may peek, to prefetch
@@ -82,6 +82,7 @@ class Examples(NamedTuple):
     heads: Array
     numbers: Array
     categories: Array
+    category_keys: Array  # theirs again, side by side: learning reads a quarter of the memory
     partners: Array  # the other halves of crossed features; 0 is nobody
     text: Array  # each message's bytes and a zero, then any text made for it
     fields: Array
@@ -103,6 +104,7 @@ def new_examples() -> Examples:
         heads=reserved(FULL_EXAMPLES + 1, HEAD),
         numbers=reserved(MOST_ENTRIES, ENTRY),
         categories=reserved(MOST_ENTRIES, ENTRY),
+        category_keys=reserved(MOST_ENTRIES, np.uint64),
         # Those kept barely outnumber their pairs (2 limits), and one more cross enlists up to 2 limits.
         partners=reserved(4 * MOST_ENTRIES, ENTRY),
         # After the message and its made text there is scratch room for a copy of its longest number.

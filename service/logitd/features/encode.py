@@ -8,7 +8,7 @@ from logitd.compiled.jit import Array, Record, at, inline, kernel
 from logitd.compiled.primitives import prefetch, rarely
 from logitd.decode.examples import LOOK_AHEAD, Examples
 from logitd.decode.keys import Key
-from logitd.features.index import NOTHING, Index, Kind, admit, bucket_key, find, home
+from logitd.features.index import FULLEST, NOTHING, Index, Kind, admit, bucket_key, find, home
 from logitd.features.rows import INTERCEPT, Rows
 from logitd.features.scaling import SAMPLE_PERIOD, SETTLED, buckets, is_sampled, observe, scaled
 
@@ -28,7 +28,7 @@ class Visit(NamedTuple):
 
 @kernel
 def encode(index: Index, marks: Marks, source: Examples, first: int, stop: int, rows: Rows) -> int:
-    """Make rows of examples first..stop, and return how many. It stops early if the index needs room."""
+    """Make rows of examples first..stop, and return how many. It stops early if it needs more slots."""
     census, end = index.census[0], 0
     for row in range(stop - first):
         before, example = source.heads[at(first + row)], source.heads[at(first + row + 1)]
@@ -55,12 +55,12 @@ def encode(index: Index, marks: Marks, source: Examples, first: int, stop: int, 
 
 @inline
 def _needs_room(index: Index, before: Record, example: Record) -> bool:
-    census, numbers = index.census[0], example.numbers_stop - before.numbers_stop
-    columns = census.columns + 3 * numbers + example.categories_stop - before.categories_stop
-    most = index.max_columns + 1
-    return bool(
-        min(columns, most) > len(index.columns) or min(census.numerics + numbers, most) > len(index.numerics)
+    numbers, categories = (
+        example.numbers_stop - before.numbers_stop,
+        example.categories_stop - before.categories_stop,
     )
+    columns = min(index.census[0].columns + 3 * numbers + categories, index.max_columns)
+    return bool(columns > len(index.slots) * FULLEST)
 
 
 @inline
@@ -125,11 +125,11 @@ def _add_bucket(visit: Visit, marks: Marks, entry: Record, bucket: int, share: f
 
 @inline
 def _add_categories(visit: Visit, marks: Marks, first: int, stop: int, end: int) -> int:
-    slots, categories = visit.table.slots, visit.source.categories
+    slots, keys = visit.table.slots, visit.source.category_keys
     for number in range(first, stop):
-        prefetch(slots, home(slots, categories[at(number + LOOK_AHEAD)].key))
-        entry = categories[at(number)]
-        column = _target(visit, marks, entry, entry.key, Kind.CATEGORY.value, 0)
+        prefetch(slots, home(slots, keys[at(number + LOOK_AHEAD)]))
+        entry = visit.source.categories[at(number)]
+        column = _target(visit, marks, entry, keys[at(number)], Kind.CATEGORY.value, 0)
         visit.rows.columns[at(end)], visit.rows.values[at(end)] = column, 1.0
         end += 0 if rarely(column == NOTHING) else 1
     return end

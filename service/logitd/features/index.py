@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline, kernel, subroutine
-from logitd.compiled.primitives import copy_bytes, prefetch, rarely
+from logitd.compiled.primitives import copy_bytes, copy_record, prefetch, rarely
 from logitd.decode.examples import Examples, name_length
 from logitd.decode.keys import Key
 from logitd.features.scaling import begin
@@ -14,6 +14,7 @@ from logitd.features.scaling import begin
 # UTF-8 never holds these two bytes, so they can part the pieces of a name.
 BEFORE_VALUE, BEFORE_PARTNER = 0xFF, 0xFE
 _BUCKET_STRIDE = np.uint64(0x4F1BBCDCBFA53E0B)
+FULLEST = 0.6  # of the slots
 NOTHING = 0  # as a target: no slot leads to the intercept, and numeric features count from 1
 
 
@@ -32,7 +33,7 @@ CENSUS = np.dtype([(name, "i8") for name in ("examples", "columns", "numerics", 
 
 class Index(NamedTuple):
     census: Array
-    slots: Array  # open-addressed, a power of two long, at most half full
+    slots: Array  # open-addressed, a power of two long
     columns: Array
     names: Array
     numerics: Array
@@ -48,7 +49,7 @@ def bucket_key(key: Key, bucket: int) -> Key:
 
 @inline
 def home(slots: Array, key: Key) -> int:
-    return int(np.int64(key >> np.uint64(32))) & (len(slots) - 1)
+    return int(np.int64((key >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)))
 
 
 @inline
@@ -119,12 +120,24 @@ def fill_slots(index: Index, seen: Array) -> None:
 
 
 @kernel
+def move_slots(old: Array, new: Array) -> None:
+    """Slots lie in the order of their keys, so both arrays are gone through in order."""
+    for number in range(len(old)):
+        if old[number].target != NOTHING:
+            copy_record(new, find(new, old[number].key), old, number)
+
+
+@kernel
 def read_last_seen(index: Index, seen: Array) -> None:
     """When each column was last seen."""
-    count = index.census[0].columns
-    for number in range(1, count):
-        prefetch(index.slots, home(index.slots, index.columns[min(number + 32, count - 1)].key))
-        seen[number] = index.slots[at(find(index.slots, index.columns[number].key))].seen
+    for number in range(len(index.slots)):
+        slot = index.slots[number]
+        column = slot.target
+        if rarely(np.uint32(column - 1) < index.census[0].numerics - 1):
+            slope = index.numerics[column].column
+            column = slope if index.columns[slope].key == slot.key else column
+        seen[column] = slot.seen
+    seen[NOTHING] = 0
 
 
 @kernel

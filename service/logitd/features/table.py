@@ -5,18 +5,28 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import State, copied, kept, with_room, zeros
+from logitd.compiled.arrays import State, copied, kept, reserved, with_room
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.features.encode import encode
-from logitd.features.index import CENSUS, COLUMN, SLOT, Index, fill_slots, mark_known, read_last_seen
+from logitd.features.index import (
+    CENSUS,
+    COLUMN,
+    FULLEST,
+    SLOT,
+    Index,
+    fill_slots,
+    mark_known,
+    move_slots,
+    read_last_seen,
+)
 from logitd.features.names import Name, close_gaps, name_of
 from logitd.features.rows import INTERCEPT, Rows
 from logitd.features.scaling import NUMERIC, SCALING
 
 NAME_BYTES = 64  # for each feature, on average; longer names fill the table sooner
 KEPT_SHARE = 0.75  # of a full table
-_FIRST_ROOM = 1024
+_FEWEST_SLOTS = 2**14
 
 
 class Survivors(NamedTuple):
@@ -32,11 +42,11 @@ class Table:
         self._name_room = NAME_BYTES * max_features + 4 * limits.NAME_BYTES
         self.index = Index(
             census=state["census"].copy(),
-            slots=zeros(0, SLOT),
-            columns=with_room(state["columns"], _power_of_two(len(state["columns"]))),
+            slots=np.zeros(0, SLOT),
+            columns=with_room(state["columns"], max_features + 1),
             names=with_room(state["names"], self._name_room),
-            numerics=with_room(state["numerics"], _FIRST_ROOM),
-            scalings=with_room(state["scalings"], _FIRST_ROOM),
+            numerics=with_room(state["numerics"], max_features + 1),
+            scalings=with_room(state["scalings"], max_features + 1),
             max_columns=max_features,
             textbook=textbook,
         )
@@ -49,7 +59,7 @@ class Table:
 
     @property
     def room(self) -> int:
-        """How many columns there can be before `encode` returns."""
+        """How many columns there can ever be."""
         return len(self.index.columns)
 
     @property
@@ -67,8 +77,13 @@ class Table:
     def encode(self, examples: Examples, first: int, stop: int, rows: Rows) -> int:
         """Make rows of at least one of the examples first..stop, taking in what is new; returns how many."""
         while not (count := encode(self.index, None, examples, first, stop, rows)):
-            self._make_room(examples.heads[first : first + 2])
+            self.add_slots()
         return count
+
+    def add_slots(self) -> None:
+        crowded = self.index.slots
+        self._take_slots(2 * len(crowded))
+        move_slots(crowded, self.index.slots)
 
     def look_up(self, examples: Examples, rows: Rows) -> None:
         """Make rows of all the examples from the features that are known, and learn nothing."""
@@ -87,7 +102,7 @@ class Table:
         index, seen = self.index, self._last_seen()
         keep = self._most_used(seen)
         survivors = Survivors(keep, keep[index.numerics["column"][: self._count("numerics")]])
-        columns, names = copied(index.columns[: len(keep)]), zeros(self._name_room, np.uint8)
+        columns, names = copied(index.columns[: len(keep)]), reserved(self._name_room, np.uint8)
         close_gaps(index.names, columns, keep, names)
         numerics = kept(index.numerics, survivors.numerics)
         numerics["column"] = (np.cumsum(keep) - 1)[numerics["column"]]
@@ -126,28 +141,12 @@ class Table:
         keep[order[name_bytes <= KEPT_SHARE * self._name_room]] = True
         return keep
 
-    def _make_room(self, heads: Array) -> None:
-        index, (numbers,), (categories,) = (
-            self.index,
-            np.diff(heads["numbers_stop"]),
-            np.diff(heads["categories_stop"]),
-        )
-        most = index.max_columns + 1
-        numerics = min(_power_of_two(self._count("numerics") + numbers), most)
-        if numerics > len(index.numerics):
-            self.index = index._replace(
-                numerics=with_room(index.numerics, numerics), scalings=with_room(index.scalings, numerics)
-            )
-        columns = min(_power_of_two(self.width + 3 * numbers + categories), most)
-        if columns > self.room:
-            seen = self._last_seen()
-            self.index = self.index._replace(columns=with_room(index.columns, columns))
-            self._rebuild_slots(seen)
+    def _take_slots(self, count: int) -> None:
+        self.index = self.index._replace(slots=reserved(count, SLOT))
+        self._marks = reserved(count + 1, np.int64)
 
     def _rebuild_slots(self, seen: Array) -> None:
-        slots = 2 * _power_of_two(self.room - 1)  # the intercept takes none
-        self.index = self.index._replace(slots=zeros(slots, SLOT))
-        self._marks = np.zeros(slots + 1, np.int64)
+        self._take_slots(max(_FEWEST_SLOTS, 1 << int(self.width / FULLEST).bit_length()))
         fill_slots(self.index, seen)
 
     def _last_seen(self) -> Array:
@@ -157,10 +156,6 @@ class Table:
 
     def _count(self, name: str) -> int:
         return int(self.index.census[name][0])
-
-
-def _power_of_two(at_least: int) -> int:
-    return max(_FIRST_ROOM, 1 << int(at_least - 1).bit_length())
 
 
 def _empty_state() -> State:

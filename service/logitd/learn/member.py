@@ -39,7 +39,7 @@ def recipes(settings: LearningSettings) -> list[Recipe]:
 
 
 class Member:
-    def __init__(self, recipe: Recipe, settings: LearningSettings, state: State | None) -> None:
+    def __init__(self, recipe: Recipe, settings: LearningSettings, state: State | None, room: int) -> None:
         family = FAMILIES[recipe.rule]
         rate = recipe.learning_rate or family.learning_rate
         learns_rate = recipe.rule == "adagrad" and not (recipe.learning_rate or settings.textbook)
@@ -60,7 +60,7 @@ class Member:
         self._pace = np.zeros(1, PACE)
         self._pace["rate"], self._pace["fade"], self._pace["trace_fade"] = rate, 1.0, 1.0
         debt = DEBT if any(self._plan.penalty) else []
-        self._coordinates = np.zeros(1, [*COORDINATE, *((name, "f8") for name in family.state), *debt])
+        self._coordinates = reserved(room, [*COORDINATE, *((name, "f8") for name in family.state), *debt])
         self._bench = reserved(WIDEST_ROW + LANES, self._coordinates.dtype)
         if state:
             self._restore(state)
@@ -69,12 +69,8 @@ class Member:
     def step_size(self) -> float:
         return float(self._pace["step_size"][0])
 
-    def make_room(self, columns: int) -> None:
-        if columns > len(self._coordinates):
-            self._coordinates = with_room(self._coordinates, columns)
-
-    def learn(self, rows: Rows, logits: Array) -> None:
-        descend(self._rule, self._plan, self._pace, self._coordinates, self._bench, rows, logits)
+    def learn(self, rows: Rows, width: int, logits: Array) -> None:
+        descend(self._rule, self._plan, self._pace, self._coordinates[:width], self._bench, rows, logits)
 
     def add_settled(self, share: float, columns: Array, weights: Array) -> None:
         add_settled(self._plan, self._pace, self._coordinates, self._bench, share, columns, weights)
@@ -90,14 +86,14 @@ class Member:
         }
 
     def _restore(self, state: State) -> None:
-        self._pace, stored = state["pace"].copy(), with_room(state["coordinates"], 0)
+        self._pace, stored = state["pace"].copy(), state["coordinates"]
         rate, schedule, *penalty = state["terms"][0].item()
         if (rate, schedule) != self._terms[0].item()[:2]:
             self._pace["rate"] = self._terms["rate"]
         if Penalty(*penalty) == self._plan.penalty:
-            self._coordinates = stored
+            self._coordinates = with_room(stored, len(self._coordinates))
             return
+        stored = copied(stored)
         pay_in_full(self._plan._replace(penalty=Penalty(*penalty)), self._pace, stored)
-        self.make_room(len(stored))
         for name in set(stored.dtype.names or ()) - {name for name, _ in DEBT}:
-            self._coordinates[name] = stored[name]
+            self._coordinates[name][: len(stored)] = stored[name]

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, prefixed, under, with_room
+from logitd.compiled.arrays import State, copied, prefixed, reserved, under, with_room
 from logitd.compiled.jit import Array
 from logitd.decode.examples import FULL_EXAMPLES, Examples, new_examples
 from logitd.faults import Halt
@@ -36,15 +36,17 @@ class Trainer:
         state = state or {}
         self.settings = settings
         self.table = Table(settings.max_features, settings.textbook, under("table", state))
-        self.members = [Member(recipe, settings, under(recipe.name, state)) for recipe in recipes(settings)]
-        self.windows = Windows(Penalty(settings.l1, settings.l2), under("windows", state))
+        room = self.table.room
+        self.members = [
+            Member(recipe, settings, under(recipe.name, state), room) for recipe in recipes(settings)
+        ]
+        self.windows = Windows(Penalty(settings.l1, settings.l2), under("windows", state), room)
         self.blend = state.get("blend", new_blend(len(self.members))).copy()
         self._totals = state.get("totals", np.zeros(1, TOTALS)).copy()
         self._recent = with_room(state.get("recent", np.zeros(0, SCORE)), RECENT)
         self.rows: Rows = new_rows()
         self._logits = np.zeros((len(self.members) + 1, FULL_EXAMPLES))
-        self._latest = np.zeros(0)
-        self._make_room()
+        self._latest = reserved(room, float)
 
     @property
     def examples(self) -> int:
@@ -65,7 +67,6 @@ class Trainer:
         while first < stop:
             seen = self.examples
             count = self.table.encode(examples, first, min(stop, first + self.windows.stop - seen), self.rows)
-            self._make_room()
             tally_scores(self._totals, self._recent, self.rows, self._update(count), first_sight)
             self.windows.measure(self.rows, count, seen)
             if not self._totals["loss"][0] < LARGEST_SUM:
@@ -124,7 +125,7 @@ class Trainer:
 
     def _update(self, count: int) -> Array:
         for member, logits in zip(self.members, self._logits, strict=False):
-            member.learn(self.rows, logits[:count])
+            member.learn(self.rows, self.table.width, logits[:count])
         if len(self.members) == 1:
             return self._logits[0, :count]
         combine(self.blend, self._logits, self.rows, self._logits[-1, :count])
@@ -135,13 +136,6 @@ class Trainer:
         for member, coefficient in zip(self.members, self.blend["coefficient"], strict=True):
             member.add_settled(coefficient, columns, weights)
         return weights
-
-    def _make_room(self) -> None:
-        if self.table.room > len(self._latest):
-            self._latest = np.zeros(self.table.room)
-            self.windows.make_room(self.table.room)
-            for member in self.members:
-                member.make_room(self.table.room)
 
 
 def fingerprint(state: State) -> str:
@@ -155,9 +149,11 @@ def fingerprint(state: State) -> str:
 
 def warm_up(settings: LearningSettings) -> None:
     """Compile or load every kernel of learning and scoring now, so that none stalls the first batch."""
-    trainer, examples = Trainer(settings), new_examples()
+    trainer, examples = Trainer(settings.model_copy(update={"max_features": 16})), new_examples()
     examples.heads["weight"][1] = 1.0
     trainer.learn(examples, 1)
     trainer.next_window()
     trainer.score(examples)
+    trainer.table.drop_least_used()
+    trainer.table.add_slots()
     trainer.state()

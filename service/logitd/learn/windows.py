@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, prefixed, under, with_room
+from logitd.compiled.arrays import State, copied, prefixed, reserved, under, with_room
 from logitd.compiled.jit import Array, at, kernel
 from logitd.compiled.primitives import prefetch
 from logitd.features.rows import INTERCEPT, Rows
@@ -41,11 +41,11 @@ WINDOW = np.dtype(
 
 
 class Windows:
-    def __init__(self, penalty: Penalty, state: State | None) -> None:
+    def __init__(self, penalty: Penalty, state: State | None, room: int) -> None:
         state = state or _empty_state()
         self._penalty = penalty
         self._windows, self._ring = state["window"].copy(), with_room(state["measured"], RECENT)
-        self._window, self._gradient = self._windows[0], with_room(state["gradient"], 0)
+        self._window, self._gradient = self._windows[0], with_room(state["gradient"], room)
         self.frozen, self.best = Model(**under("frozen", state)), Model(**under("best", state))
         if (self._window["l1"], self._window["l2"]) != penalty:
             self.restart_record()
@@ -65,10 +65,6 @@ class Windows:
         if math.isnan(value) and name.endswith("objective") and len(self.measured):
             return self._recent_objective()
         return None if math.isnan(value) else value
-
-    def make_room(self, columns: int) -> None:
-        if columns > len(self._gradient):
-            self._gradient = with_room(self._gradient, columns)
 
     def measure(self, rows: Rows, count: int, seen: int) -> None:
         """Call it once the rows are learned: it scales their values anew."""
@@ -127,7 +123,7 @@ class Windows:
         window["l1"], window["l2"] = self._penalty
         window["objective"] = window["best_objective"] = math.nan
         window["measured"] = window["weight"] = window["frozen_cost"] = window["best_cost"] = 0
-        self._gradient[:] = 0
+        self._gradient = reserved(len(self._gradient), float)
         for name, model in (("frozen_penalty", self.frozen), ("best_penalty", self.best)):
             window[name] = _survey(self._penalty, model.weights, model.weights)[0]
 

@@ -12,7 +12,7 @@ from logitd.decode.examples import Examples, new_examples
 from logitd.settings.state import STRETCH
 from logitd.sources.protocol import Cursor, Messages, Position
 
-BATCHES = 4  # one being learned, one being decoded, and the rest waiting
+BATCHES = 3  # one being learned, one being decoded, and one waiting
 IDLE_SECONDS = 0.1
 
 
