@@ -28,7 +28,8 @@ class Kind(IntEnum):
 # `target` is the column, but for a slope the numeric feature. `seen` and `born` are example numbers mod 2³².
 SLOT = np.dtype([("key", "u8"), ("target", "u4"), ("seen", "u4")])
 COLUMN = np.dtype([("key", "u8"), ("name_stop", "i8"), ("born", "u4"), ("kind", "i2"), ("bucket", "i2")])
-CENSUS = np.dtype([(name, "i8") for name in ("examples", "columns", "numerics", "turned_away", "dropped")])
+# `newcomers` counts the features that asked for a column since example number `counted_from`.
+CENSUS = np.dtype([(name, "i8") for name in ("examples", "columns", "numerics", "newcomers", "turned_away", "dropped", "counted_from")])
 
 
 class Index(NamedTuple):
@@ -68,6 +69,7 @@ def admit(
     """Give a new feature a column and copy its name. A full table leaves the slot empty."""
     census, names = index.census[0], index.names
     end = index.columns[at(census.columns - 1)].name_stop
+    census.newcomers += 1
     if census.columns > index.max_columns or end + name_length(source, entry) > len(names):
         census.turned_away += 1
         return

@@ -97,6 +97,13 @@ class Table:
     def name(self, column: int) -> Name:
         return name_of(self.index, column)
 
+    def examples_until_full(self) -> int:
+        """A little more than it will take, at the pace since the last call."""
+        census = self.index.census[0]
+        examples, newcomers = int(census["examples"] - census["counted_from"]), int(census["newcomers"])
+        census["counted_from"], census["newcomers"] = census["examples"], 0
+        return int(1.05 * (self.index.max_columns + 1 - self.width) * examples / (newcomers or 1e-6))
+
     def drop_least_used(self) -> Survivors:
         """Drop the features seen once, then those least recently seen, until a quarter of the table is free."""
         index, seen = self.index, self._last_seen()

@@ -88,7 +88,7 @@ class Trainer:
             self.windows.keep(survivors)
             for member in self.members:
                 member.keep(survivors.columns)
-        self.windows.open(self.checked_model(), self.examples, opens_set)
+        self.windows.open(self.checked_model(), self.examples, self.table.examples_until_full(), opens_set)
 
     def model(self, which: Which = "latest") -> Model:
         if which == "best":

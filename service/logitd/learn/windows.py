@@ -91,19 +91,20 @@ class Windows:
         self.frozen, self.best = self.frozen.keep(survivors), self.best.keep(survivors)
         self._window["best_penalty"] = _survey(self._penalty, self.best.weights, self.best.weights)[0]
 
-    def open(self, model: Model, seen: int, whole_set: bool) -> None:
+    def open(self, model: Model, seen: int, until_full: int, whole_set: bool) -> None:
         window = self._window
         window["frozen_penalty"], step_norm, window["nonzero"] = _survey(
             self._penalty, model.weights, self.frozen.weights
         )
         window["step_norm"], self.frozen = step_norm if seen else math.nan, model
-        self.schedule(seen, whole_set)
+        self.schedule(seen, whole_set, until_full)
 
-    def schedule(self, seen: int, whole_set: bool) -> None:
+    def schedule(self, seen: int, whole_set: bool, until_full: int = ENDLESS) -> None:
         """Set where the open window ends, and how much of it is measured."""
         window = self._window
         affordable = min(len(self.frozen.weights) // COLUMNS_PER_EXAMPLE, seen // 4)
-        length = max(SHORTEST, min(seen // 10, LONGEST), affordable)
+        # A full table turns new features away until the window ends, so it ends about then.
+        length = max(SHORTEST, min(max(min(seen // 10, LONGEST), affordable), until_full))
         window["stop"] = ENDLESS if whole_set else seen + length
         in_full = whole_set or seen < MEASURED_IN_FULL
         window["sample_period"] = 1.0 if in_full else max(SAMPLE_PERIOD, length / RECENT)
