@@ -15,6 +15,7 @@ from logitd.features.index import (
     FULLEST,
     SLOT,
     Index,
+    Kind,
     fill_slots,
     mark_known,
     move_slots,
@@ -140,7 +141,8 @@ class Table:
     def _most_used(self, seen: Array) -> Array:
         columns = self.index.columns[: self.width]
         age = (np.uint32(self._count("examples") % 2**32) - seen).astype(np.int64)
-        rank = age + ((columns["born"] == seen).astype(np.int64) << 32)
+        seen_once = (columns["born"] == seen) & (columns["kind"] != Kind.BUCKET)  # buckets are few, and return
+        rank = age + (seen_once.astype(np.int64) << 32)
         rank[INTERCEPT] = -1
         order = np.argsort(rank, kind="stable")[: int(KEPT_SHARE * self.index.max_columns) + 1]
         name_bytes = np.cumsum(np.diff(columns["name_stop"], prepend=0)[order])
