@@ -21,6 +21,10 @@ from benchmarks.speed.lab import Lab
 from benchmarks.speed.shapes import CLICKS
 from benchmarks.speed.timing import Failure, Stopwatch
 
+HEADLINES = (
+    "^run, (click log($|, to the limit)|200|short|five|lz4)|^train, JSON|^predict FILE|--help|first compile"
+)
+
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
@@ -28,9 +32,9 @@ def parse() -> argparse.Namespace:
     add(
         "--only",
         type=re.compile,
-        default="",
+        default=HEADLINES,
         metavar="PATTERN",
-        help="only rows whose names this regex finds",
+        help="only rows whose names this regex finds; '' for all (default: the headline rows)",
     )
     add("--repeats", type=int, default=3, help="runs of each contender (default 3)")
     add("--scale", type=float, default=1.0, help="multiplies the size of every input")

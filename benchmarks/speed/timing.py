@@ -24,7 +24,7 @@ class Contender:
     name: str
     examples: int  # that a run must report
     run: Callable[[], Timing]
-    # The same command on a few examples, unless `run` leaves start-up out itself. Equal keys share its timing.
+    # The same command on a few examples, unless `run` leaves start-up out itself. Equal keys share a warm-up.
     start_up: Callable[[], Timing] | None = None
     start_up_key: Hashable = None
 
@@ -49,24 +49,24 @@ class Rate(NamedTuple):
 class Stopwatch:
     def __init__(self, repeats: int) -> None:
         self._repeats = repeats
-        self._start_ups: dict[Hashable, list[Timing]] = {}
+        self._warmed: set[Hashable] = set()
 
     def rates(self, contenders: Sequence[Contender]) -> dict[Contender, Rate]:
+        """Start-up is timed beside each run, since a shared machine's speed drifts."""
         for contender in contenders:
-            self._time_start_up(contender)
+            if contender.start_up and contender.start_up_key not in self._warmed:
+                contender.start_up()  # compiles, and fills the disk cache
+                self._warmed.add(contender.start_up_key)
         os.sync()  # or writing the inputs to disk would compete
         runs: dict[Contender, list[Timing]] = {contender: [] for contender in contenders}
+        start_ups: dict[Contender, list[Timing]] = {contender: [] for contender in contenders}
         for _ in range(self._repeats):
             for contender in contenders:
+                start_ups[contender] += [contender.start_up()] if contender.start_up else []
                 runs[contender].append(timing := contender.run())
                 if timing.examples != contender.examples:
                     raise Failure(f"{contender.name} did {timing.examples} of {contender.examples} examples")
-        return {each: steady_rate(runs[each], self._start_ups.get(each.start_up_key, [])) for each in runs}
-
-    def _time_start_up(self, contender: Contender) -> None:
-        if contender.start_up and contender.start_up_key not in self._start_ups:
-            contender.start_up()  # compiles, and fills the disk cache
-            self._start_ups[contender.start_up_key] = [contender.start_up() for _ in range(self._repeats)]
+        return {each: steady_rate(runs[each], start_ups[each]) for each in runs}
 
 
 def steady_rate(runs: Sequence[Timing], start_ups: Sequence[Timing]) -> Rate:

@@ -11,8 +11,8 @@ from logitd.compiled.primitives import WIDE_BLOCK
 
 # A batch takes no further message once it holds this much. Its arrays have room for the largest one more.
 FULL_EXAMPLES = 2**13
-FULL_ENTRIES = 2**16
-FULL_TEXT = 2**21
+FULL_ENTRIES = 60_000
+FULL_TEXT = 2_000_000
 FULL_FIELDS = 2**16
 FULL_PATHS = 2**22
 LOOK_AHEAD = 32  # how far past its last entry a reader may peek, to prefetch
@@ -96,19 +96,19 @@ class Examples(NamedTuple):
         return int(self.tally["examples"][0])
 
 
-def new_examples() -> Examples:
-    """Only the pages that get used take memory."""
+def new_examples(busy: bool = False) -> Examples:
+    """Only the pages that get used take memory. A `busy` batch will be filled to the brim, again and again."""
     fields = FULL_FIELDS + limits.FEATURES + 4
     return Examples(
         tally=np.zeros(1, TALLY),
         heads=reserved(FULL_EXAMPLES + 1, HEAD),
-        numbers=reserved(MOST_ENTRIES, ENTRY),
-        categories=reserved(MOST_ENTRIES, ENTRY),
-        category_keys=reserved(MOST_ENTRIES, np.uint64),
+        numbers=reserved(MOST_ENTRIES, ENTRY, busy),
+        categories=reserved(MOST_ENTRIES, ENTRY, busy),
+        category_keys=reserved(MOST_ENTRIES, np.uint64, busy),
         # Those kept barely outnumber their pairs (2 limits), and one more cross enlists up to 2 limits.
         partners=reserved(4 * MOST_ENTRIES, ENTRY),
         # After the message and its made text there is scratch room for a copy of its longest number.
-        text=reserved(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8),
+        text=reserved(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8, busy),
         fields=reserved(fields, FIELD),
         field_index=reserved(1 << fields.bit_length(), np.int32),
         paths=reserved(FULL_PATHS + limits.PATH_BYTES + 1024, np.uint8),

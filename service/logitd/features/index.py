@@ -29,7 +29,12 @@ class Kind(IntEnum):
 SLOT = np.dtype([("key", "u8"), ("target", "u4"), ("seen", "u4")])
 COLUMN = np.dtype([("key", "u8"), ("name_stop", "i8"), ("born", "u4"), ("kind", "i2"), ("bucket", "i2")])
 # `newcomers` counts the features that asked for a column since example number `counted_from`.
-CENSUS = np.dtype([(name, "i8") for name in ("examples", "columns", "numerics", "newcomers", "turned_away", "dropped", "counted_from")])
+CENSUS = np.dtype(
+    [
+        (name, "i8")
+        for name in ("examples", "columns", "numerics", "newcomers", "turned_away", "dropped", "counted_from")
+    ]
+)
 
 
 class Index(NamedTuple):

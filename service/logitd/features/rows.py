@@ -35,4 +35,4 @@ def new_rows() -> Rows:
     """With room for any batch."""
     entries = FULL_EXAMPLES + 4 * MOST_ENTRIES + LOOK_AHEAD
     heads = np.zeros(FULL_EXAMPLES + 1, ROW)
-    return Rows(heads, reserved(entries, np.uint32), reserved(entries, float), reserved(entries, UNSCALED))
+    return Rows(heads, *(reserved(entries, dtype, busy=True) for dtype in (np.uint32, float, UNSCALED)))

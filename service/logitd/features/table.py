@@ -141,7 +141,9 @@ class Table:
     def _most_used(self, seen: Array) -> Array:
         columns = self.index.columns[: self.width]
         age = (np.uint32(self._count("examples") % 2**32) - seen).astype(np.int64)
-        seen_once = (columns["born"] == seen) & (columns["kind"] != Kind.BUCKET)  # buckets are few, and return
+        seen_once = (columns["born"] == seen) & (
+            columns["kind"] != Kind.BUCKET
+        )  # buckets are few, and return
         rank = age + (seen_once.astype(np.int64) << 32)
         rank[INTERCEPT] = -1
         order = np.argsort(rank, kind="stable")[: int(KEPT_SHARE * self.index.max_columns) + 1]
@@ -151,7 +153,7 @@ class Table:
         return keep
 
     def _take_slots(self, count: int) -> None:
-        self.index = self.index._replace(slots=reserved(count, SLOT))
+        self.index = self.index._replace(slots=reserved(count, SLOT, busy=count > _FEWEST_SLOTS))
         self._marks = reserved(count + 1, np.int64)
 
     def _rebuild_slots(self, seen: Array) -> None:

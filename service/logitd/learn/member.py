@@ -60,7 +60,9 @@ class Member:
         self._pace = np.zeros(1, PACE)
         self._pace["rate"], self._pace["fade"], self._pace["trace_fade"] = rate, 1.0, 1.0
         debt = DEBT if any(self._plan.penalty) else []
-        self._coordinates = reserved(room, [*COORDINATE, *((name, "f8") for name in family.state), *debt])
+        self._coordinates = reserved(
+            room, [*COORDINATE, *((name, "f8") for name in family.state), *debt], busy=True
+        )
         self._bench = reserved(WIDEST_ROW + LANES, self._coordinates.dtype)
         if state:
             self._restore(state)

@@ -66,7 +66,7 @@ def read_ahead(
     ready: queue.SimpleQueue[Batch | Position | BaseException] = queue.SimpleQueue()
     free: queue.SimpleQueue[Examples | None] = queue.SimpleQueue()
     for _ in range(BATCHES):
-        free.put(new_examples())
+        free.put(new_examples(busy=True))
 
     def take() -> Examples:
         examples = free.get()
