@@ -19,7 +19,7 @@ soak: $(VENV)/.with-test
 	$(BIN)/pytest -m soak
 
 bench: $(VENV)/.with-bench
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

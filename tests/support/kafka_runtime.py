@@ -1,5 +1,6 @@
 """Two ways to run Apache Kafka's Java."""
 
+import fcntl
 import functools
 import os
 import shutil
@@ -94,9 +95,14 @@ def _docker_answers():
 
 
 def _fetch_jars(jars):
-    if jars.is_dir():
-        return
     jars.parent.mkdir(parents=True, exist_ok=True)
+    with jars.with_name("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run in several processes
+        if not jars.is_dir():
+            _download(jars)
+
+
+def _download(jars):
     template = (
         "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
     )

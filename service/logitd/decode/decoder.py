@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd import limits
 from logitd.compiled.jit import Array, at, inline, kernel
-from logitd.compiled.primitives import copy_bytes
+from logitd.compiled.primitives import copy_bytes, prefetch
 from logitd.decode import examples as sizes
 from logitd.decode.crosses import add_crosses
 from logitd.decode.examples import Examples, name_length, new_examples
@@ -124,6 +124,9 @@ def _begin(out: Examples, data: Array, start: int, length: int) -> int:
     copy: int = tally.text
     copy_bytes(out.text, copy, data, start, length)
     out.text[at(copy + length)] = 0
+    for ahead in range(length, min(2 * length, length + 1024), 64):  # the next copy need not wait for memory
+        prefetch(data, start + ahead)
+        prefetch(out.text, copy + ahead)
     tally.text = copy + length + 1
     tally.text_limit = tally.text + sizes.MADE_TEXT
     tally.number_limit = tally.numbers + limits.FEATURES + 1

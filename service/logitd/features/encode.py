@@ -39,17 +39,15 @@ def encode(index: Index, marks: Marks, source: Examples, first: int, stop: int, 
         else:
             marks[-1] += 1
         visit = Visit(index, source, rows, census.examples if marks is None else marks[-1])
-        head, start = rows.heads[at(row + 1)], end
+        head, slopes = rows.heads[at(row + 1)], rows.heads[at(row)].unscaled_stop
         rows.columns[at(end)], rows.values[at(end)] = INTERCEPT, 1.0
-        head.slopes_stop, square = _add_slopes(
-            visit, marks, before.numbers_stop, example.numbers_stop, end + 1
-        )
-        end, square = _add_buckets(visit, marks, start + 1, head.slopes_stop, square + 1)
+        count, square = _add_slopes(visit, marks, before.numbers_stop, example.numbers_stop, end + 1, slopes)
+        end, square = _add_buckets(visit, marks, slopes, slopes + count, end + 1 + count, square + 1)
         head.stop = _add_categories(visit, marks, before.categories_stop, example.categories_stop, end)
         head.label, head.weight, head.square = example.label, example.weight, square + (head.stop - end)
         if marks is None:
-            _observe_slopes(visit, start + 1, head.slopes_stop)
-        end = head.stop
+            _observe_slopes(visit, slopes, slopes + count)
+        end, head.unscaled_stop = head.stop, slopes + count
     return stop - first
 
 
@@ -79,30 +77,34 @@ def _target(visit: Visit, marks: Marks, entry: Record, key: Key, kind: int, buck
 
 
 @inline
-def _add_slopes(visit: Visit, marks: Marks, first: int, stop: int, end: int) -> tuple[int, float]:
-    """Like the next, it returns where the row now ends, and the sum of the squares of its values."""
-    index, rows, square = visit.table, visit.rows, 0.0
+def _add_slopes(
+    visit: Visit, marks: Marks, first: int, stop: int, end: int, slopes: int
+) -> tuple[int, float]:
+    """How many it adds, and the sum of their squares."""
+    index, rows, count, square = visit.table, visit.rows, 0, 0.0
     for number in range(first, stop):
         entry = visit.source.numbers[at(number)]
         prefetch(index.slots, home(index.slots, visit.source.numbers[at(number + LOOK_AHEAD)].key))
         target = _target(visit, marks, entry, entry.key, Kind.SLOPE.value, 0)
         if rarely(target == NOTHING):
             continue
-        numeric, unscaled = index.numerics[at(target)], rows.unscaled[at(end)]
+        numeric, unscaled = index.numerics[at(target)], rows.unscaled[at(slopes + count)]
         value = scaled(index.scalings[at(target)], entry.value)
-        rows.columns[at(end)], rows.values[at(end)] = numeric.column, value
+        rows.columns[at(end + count)], rows.values[at(end + count)] = numeric.column, value
         unscaled.value, unscaled.numeric, unscaled.entry = (
             entry.value,
             target,
             number if numeric.bucketed else -1,
         )
-        end, square = end + 1, square + value * value
-    return end, square
+        count, square = count + 1, square + value * value
+    return count, square
 
 
 @inline
-def _add_buckets(visit: Visit, marks: Marks, first: int, stop: int, square: float) -> tuple[int, float]:
-    end = stop
+def _add_buckets(
+    visit: Visit, marks: Marks, first: int, stop: int, end: int, square: float
+) -> tuple[int, float]:
+    """Where the row now ends, and `square` with their squares added."""
     for slope in range(first, stop):
         unscaled = visit.rows.unscaled[at(slope)]
         if unscaled.entry >= 0:

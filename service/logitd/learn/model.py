@@ -20,9 +20,9 @@ class Model(NamedTuple):
 @inline
 def score(model: Model, rows: Rows, row: int) -> float:
     """The row's logit. Its slopes' values are left as this model scales them."""
-    start, head = rows.heads[at(row)].stop, rows.heads[at(row + 1)]
-    for entry in range(start + 1, head.slopes_stop):
-        unscaled = rows.unscaled[at(entry)]
+    start, first, head = rows.heads[at(row)].stop, rows.heads[at(row)].unscaled_stop, rows.heads[at(row + 1)]
+    for slope in range(head.unscaled_stop - first):
+        unscaled, entry = rows.unscaled[at(first + slope)], start + 1 + slope
         if unscaled.numeric < len(model.scalings):
             rows.values[at(entry)] = scaled(model.scalings[unscaled.numeric], unscaled.value)
     logit = 0.0

@@ -21,7 +21,7 @@ from logitd.learn.progress import RECENT, SCORE, remember
 SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model's age
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
 MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
-SAMPLE_PERIOD = 16
+SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # one example in so many, and no more than so many a window
 ENDLESS = 2**62
 
 WINDOW = np.dtype(
@@ -107,7 +107,7 @@ class Windows:
         length = max(SHORTEST, min(max(min(seen // 10, LONGEST), affordable), until_full))
         window["stop"] = ENDLESS if whole_set else seen + length
         in_full = whole_set or seen < MEASURED_IN_FULL
-        window["sample_period"] = 1.0 if in_full else max(SAMPLE_PERIOD, length / RECENT)
+        window["sample_period"] = 1.0 if in_full else max(SAMPLE_PERIOD, length / MOST_MEASURED)
 
     def state(self, width: int) -> State:
         """Models are not copied: they never change."""

@@ -17,7 +17,7 @@ class LearningSettings(Group):
         "adagrad", description="The update rule. sgd is the stochastic subgradient method; auto blends four."
     )
     learning_rate: float | None = Field(
-        None, gt=0, description="The c of the schedule. Unset: 0.5 for sgd and momentum, 0.7, 0.05 for adam."
+        None, gt=0, description="The c of the schedule. Unset: 0.7 for adagrad, 0.05 for adam, else 0.5."
     )
     schedule: Literal[FixedSchedule, "adaptive"] | None = Field(
         None,

@@ -16,7 +16,7 @@ _CAUSES = HINTS | {
     "malformed": "it is not valid JSON; for vw or LIBSVM text, add ?format=vw or ?format=libsvm",
     "not_an_object": "an example is a JSON object",
     "number_too_large": "a number's size is above 1e150",
-    "too_many_features": "it has over 250,000 features or 8 MiB of field names",
+    "too_many_features": "it has over 250,000 features, or megabytes of names",
 }
 
 
