@@ -4,6 +4,7 @@ import copy
 import logging
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 
@@ -69,9 +70,9 @@ class Worker:
             return self._save()
         except Halt as halt:
             self._halt(halt)
-            return self._save()
+            return self._try_to_save()
         except Refusal:
-            self._save()
+            self._try_to_save()
             raise
 
     def idle(self) -> None:
@@ -102,7 +103,9 @@ class Worker:
                     self._learn(item)
                 elif isinstance(item, Position):
                     self._accounts.move_to(copy.deepcopy(item))
-                    self._save(changed=True)  # "the end" or "an hour ago" would be elsewhere after a crash
+                    self._try_to_save(
+                        changed=True
+                    )  # "the end" or "an hour ago" would be elsewhere after a crash
                 if not self._turn(on_turn):
                     return
         finally:
@@ -157,7 +160,8 @@ class Worker:
         self.activity.halt_reason, self.activity.halt_advice = halt.reason, str(halt)
         log.error("Halted: %s", halt)
         if self._keeper:
-            self._keeper.wait()
+            with suppress(Halt):
+                self._keeper.wait()
         if isinstance(halt, Diverged):
             self._adopt(self.store.latest() if self.store else None)
         elif isinstance(halt, LabelShift) and self.store:
@@ -181,6 +185,13 @@ class Worker:
     def _capture(self) -> Callable[[], Checkpoint]:
         with self.lock:
             return capture(self.trainer, self.settings, self._accounts.ledger, self.history.save())
+
+    def _try_to_save(self, changed: bool = False) -> Checkpoint:
+        """A full disk, or dead letters that are refused, must not take a worker and its predictions down."""
+        try:
+            return self._save(changed)
+        except (Halt, Refusal):
+            return self._capture()()
 
     def _save(self, changed: bool = False) -> Checkpoint:
         if not self._keeper:

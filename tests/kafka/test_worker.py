@@ -142,3 +142,18 @@ def test_ten_idle_minutes_take_little_time_and_no_more_memory(broker, name, tmp_
         send(broker, topic, examples(1))
         worker.wait_for_examples(1001)
         assert "warning" not in worker.log
+
+
+def test_a_refused_dead_letter_halts_a_worker_that_stays_up_and_no_checkpoint_passes_it(
+    broker, topic, tmp_path
+):
+    dead = broker.create_topic(f"{topic}.dead", max_message_bytes=1000)
+    send(broker, topic, [*examples(10), b"x" * 5000, *examples(10)])
+    flags = ["--checkpoint-interval", 0.1, "--dead-letter-topic"]
+    with Service(*run(broker, topic, tmp_path, *flags, dead)) as worker:
+        eventually(lambda: worker.metric("logitd_halted", reason="dead_letters"))
+        assert worker.get("/healthz")[0] == 200
+        worker.stop()
+    mended = summary(*run(broker, topic, tmp_path, *flags, f"{topic}.roomy", "--stop-at-end"))
+    assert (mended["examples"], mended["rejected"]) == (20, 1)
+    assert [letter.value for letter in consume(broker, f"{topic}.roomy")["0"]] == [b"x" * 5000]

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from logitd.checkpoint.contents import Checkpoint
 from logitd.checkpoint.retention import Stored
 from logitd.checkpoint.store import Store
-from logitd.faults import Refusal
+from logitd.faults import Halt, Refusal
 from logitd.observe.snapshot import Activity
 from logitd.settings.state import RecoverySettings
 from logitd.sources.protocol import Position, Source
@@ -62,6 +62,9 @@ class Keeper:
             self.note_change()
             log.error("No checkpoint could be written to %s: %s", self._store.folder, error.strerror or error)
             return False
+        except Halt:
+            self.note_change()
+            raise
         return True
 
     def _begin(self, capture: Capture) -> None:
