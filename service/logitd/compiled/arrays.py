@@ -17,9 +17,10 @@ def reserved(length: int, dtype: Any, busy: bool = False) -> Array:
 
     Huge pages save a sixth of a worker's time, but take 2 MB each: unless it is `busy`, it starts with small ones.
     """
-    pages = length * np.dtype(dtype).itemsize // _HUGE_PAGE + 1
+    unit = _HUGE_PAGE if busy else mmap.PAGESIZE
+    size = (length * np.dtype(dtype).itemsize // unit + 1) * unit
     try:
-        memory = mmap.mmap(-1, pages * _HUGE_PAGE, mmap.MAP_PRIVATE)
+        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     except OSError:
         raise MemoryError from None
     with suppress(AttributeError, OSError, ValueError):
