@@ -116,6 +116,7 @@ def read_all():
         outcome = reader.outcomes(texts)[-1]
         print(f"{time.process_time() - started:6.2f} s  {reader.syntax}: {case.name}", flush=True)
         assert outcome == case.outcome, outcome
+        del reader  # or its buffers would count against the next case's cap
 
 
 if __name__ == "__main__":
