@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from logitd import limits
 from logitd.faults import Refusal
 from logitd.sources.files import formats
-from logitd.sources.files.tables import objects as templates
+from logitd.sources.files.tables import delimited
 from logitd.sources.protocol import Position
 from tests.files.reading import objects, quick, read, tiny_blocks
 
@@ -82,7 +82,7 @@ def test_rows_are_those_that_the_csv_module_wrote(write, rows, block, ending):
     csv.writer(text, lineterminator="\n").writerows([["label", "b", "c"], *rows])
     path = write(text.getvalue().replace("\n", ending), "a.csv")
     rows = list(enumerate(rows, 2))
-    with tiny_blocks(block * 4), mock.patch.object(templates, "RUN_BYTES", 80):
+    with tiny_blocks(block * 4), mock.patch.object(delimited, "RUN_BYTES", 80):
         assert [number for number, _ in read(path)] == [number for number, _ in rows]
         assert objects(path) == [
             dict(zip(["label", "b", "c"], row, strict=True)) if len(row) == 3 else "MALFORMED"
@@ -136,10 +136,11 @@ def test_a_table_is_known_by_its_entries(write):
     assert [number for number, _ in read(write(CLEAN + "1,2,c\n", "a.csv"), position=position)] == [4]
 
 
-def test_a_table_without_pyarrow_gets_the_install_command(write, monkeypatch):
+def test_parquet_without_pyarrow_gets_the_install_command(write, monkeypatch):
     monkeypatch.setattr(formats, "find_spec", lambda name: None)
     with pytest.raises(Refusal, match=r'pip install "\.\[tables\]"'):
-        read(write(CLEAN, "a.csv"))
+        read(write(CLEAN, "a.parquet"))
+    assert read(write(CLEAN, "a.csv"))
 
 
 def parquet(tmp_path, table):

@@ -40,8 +40,8 @@ class Reader:
         self.syntax: Syntax = self._format if self._format in ("vw", "libsvm") else "json"
         if self._format == "avro":
             raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
-        if self._format in TABLES and not find_spec("pyarrow"):
-            raise Refusal(f'{self.input.name} is a table, which needs pyarrow: pip install ".[tables]"')
+        if self._format == "parquet" and not find_spec("pyarrow"):
+            raise Refusal(f'{self.input.name} is Parquet, which needs pyarrow: pip install ".[tables]"')
 
     def runs(self, stop: Event) -> Iterator[Run]:
         is_costly = self.input.is_gzipped or self._format in TABLES

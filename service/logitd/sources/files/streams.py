@@ -1,5 +1,6 @@
 """The bytes of a file, a gzipped file or a pipe."""
 
+import codecs
 import io
 import os
 import select
@@ -110,6 +111,18 @@ class Rewritten(io.RawIOBase):
                 return kept
         self.check_end()
         return 0
+
+
+class AsUtf8(io.RawIOBase):
+    def __init__(self, stream: Stream, encoding: str) -> None:
+        text = codecs.iterdecode(iter(lambda: stream.read(HEAD_BYTES), b""), encoding)
+        self._pieces, self._piece = codecs.iterencode(text, "utf-8"), b""
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._piece or next(self._pieces, b"")
+        count = min(len(buffer), len(piece))
+        memoryview(buffer)[:count], self._piece = piece[:count], piece[count:]
+        return count
 
 
 class Peeked(io.RawIOBase):

@@ -1,1 +1,1 @@
-"""CSV, TSV and Parquet. pyarrow reads them, and each row goes on as a JSON object."""
+"""CSV, TSV and Parquet. Each row goes on as a JSON object."""

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 import pyarrow as pa
 
 from logitd.compiled.jit import Array, at, kernel
 from logitd.compiled.primitives import BLOCK
-from logitd.sources.files.streams import Unreadable
-from logitd.sources.files.tables.cells import AMBIGUOUS, GROWTH, NULL, Kind, write_cell
-from logitd.sources.files.tables.writing import copy, copy_blocks
+from logitd.sources.files.tables.cells import Kind, write_cell
+from logitd.sources.files.tables.template import Template, room_for, write_piece
 
-RUN_BYTES = 2**22
 _SLACK = pa.array([" " * BLOCK], pa.large_string())
 
 
@@ -39,46 +36,19 @@ class Texts(NamedTuple):
         return pa.Array.from_buffers(pa.large_string(), len(self.bounds) - 1, buffers)
 
 
-class Template:
-    """What stands before each of a row's values, and after the last."""
-
-    def __init__(self, pieces: Sequence[bytes]) -> None:
-        data = np.frombuffer(b"".join(pieces) + bytes(BLOCK), np.uint8)
-        self._pieces = Texts(data, np.cumsum([0, *map(len, pieces)]))
-        self.rows_a_run = max(1, RUN_BYTES // len(data))
-
-    @classmethod
-    def of_object(cls, names: Sequence[str]) -> "Template":
-        keys = [(b"," if index else b"{") + orjson.dumps(name) + b":" for index, name in enumerate(names)]
-        return cls([*keys, b"}"])
-
-    def fill(self, columns: Sequence[Column]) -> Texts:
-        """A row of typed cells that are all empty gets an empty text."""
-        rows, cells = len(columns[0].texts), Texts.joining([column.texts for column in columns])
-        room = GROWTH * len(cells.data) + rows * (len(self._pieces.data) + len(NULL) * len(columns))
-        out = Texts(np.empty(room, np.uint8), np.zeros(rows + 1, np.int64))
-        if not _fill(self._pieces, cells, np.array([column.kind for column in columns]), out):
-            raise Unreadable(
-                "has a number such as 1,234 or 1.234, which can be read in two ways; "
-                "set --decimal point or --decimal comma"
-            )
-        return Texts(out.data[: out.bounds[-1]], out.bounds)
+def filled(template: Template, columns: Sequence[Column]) -> Texts:
+    rows, cells = len(columns[0].texts), Texts.joining([column.texts for column in columns])
+    out = Texts(np.empty(room_for(template, rows, len(cells.data)), np.uint8), np.zeros(rows + 1, np.int64))
+    _fill(template, cells, np.array([column.kind for column in columns]), out)
+    return Texts(out.data[: out.bounds[-1]], out.bounds)
 
 
 @kernel
-def _fill(pieces: Texts, cells: Texts, kinds: Array, out: Texts) -> bool:
+def _fill(template: Template, cells: Texts, kinds: Array, out: Texts) -> None:
     rows, place = len(out.bounds) - 1, 0
     for row in range(rows):
-        blanks = 0
         for column in range(len(kinds)):
-            first, last = pieces.bounds[at(column)], pieces.bounds[at(column + 1)]
-            before = copy_blocks(pieces.data, first, last, out.data, place)
             start, end = cells.bounds[at(column * rows + row)], cells.bounds[at(column * rows + row + 1)]
-            place = write_cell(cells.data, start, end, kinds[at(column)], out.data, before)
-            if place == AMBIGUOUS:
-                return False
-            if place == before:
-                place, blanks = copy(NULL, 0, len(NULL), out.data, place), blanks + 1
-        place = copy_blocks(pieces.data, pieces.bounds[-2], pieces.bounds[-1], out.data, place)
-        place = out.bounds[row + 1] = place if blanks < len(kinds) else out.bounds[row]
-    return True
+            place = write_piece(template, column, out.data, place)
+            place = write_cell(cells.data, start, end, kinds[at(column)], out.data, place)
+        place = out.bounds[row + 1] = write_piece(template, len(kinds), out.data, place)

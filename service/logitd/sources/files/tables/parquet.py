@@ -13,10 +13,11 @@ from logitd.sources.files.lines import BLOCK_BYTES, too_large
 from logitd.sources.files.run import Run
 from logitd.sources.files.streams import Input, Stopped, Unreadable
 from logitd.sources.files.tables.cells import Kind
-from logitd.sources.files.tables.objects import Column, Template, Texts
+from logitd.sources.files.tables.objects import Column, Texts, filled
+from logitd.sources.files.tables.template import Template
 
 MOST_ROWS = 4096
-_BARE = Template([b"", b""])
+_BARE = Template.of(b"", b"")
 
 
 def parquet_runs(file: Input, stop: Event) -> Iterator[Run]:
@@ -46,7 +47,7 @@ def _batches(table: Any) -> Any:
 
 
 def _objects(names: Sequence[str], arrays: Sequence[Any]) -> Texts:
-    return Template.of_object(names).fill([_column(array) for array in arrays])
+    return filled(Template.of_object(names), [_column(array) for array in arrays])
 
 
 def _column(array: Any) -> Column:
@@ -81,10 +82,10 @@ def _containers(array: Any) -> Any:
         array = array.cast(pa.list_(pa.struct([array.type.key_field, array.type.item_field])))
         keys, values = array.flatten().flatten()
         quoted = Column(keys.cast(pa.large_string()), Kind.TEXT)
-        names = pc.replace_substring_regex(_BARE.fill([quoted]).to_arrow(), "^null$", '""')
-        items = Template([b"", b":", b""]).fill([Column(names, Kind.JSON), _column(values)])
+        names = pc.replace_substring_regex(filled(_BARE, [quoted]).to_arrow(), "^null$", '""')
+        items = filled(Template.of(b"", b":", b""), [Column(names, Kind.JSON), _column(values)])
     else:
-        items = _BARE.fill([_column(array.flatten())])
+        items = filled(_BARE, [_column(array.flatten())])
     bounds = np.append(0, pc.list_value_length(array).fill_null(0).to_numpy().cumsum())
     joined = pc.binary_join(pa.LargeListArray.from_arrays(bounds, items.to_arrow()), _text(","))
     opening, closing = map(_text, "{}" if is_map else "[]")

@@ -1,16 +1,16 @@
-"""Where the rows of a CSV file end, so that pyarrow can be handed a block at a time."""
+"""Where the rows of a CSV file end, so that it can be read a block at a time."""
 
 from enum import IntEnum
 
 import numpy as np
 
-from logitd.compiled.jit import Array, at, kernel
-from logitd.sources.files.lines import NEWLINE, RETURN, find
+from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes, trailing_zeros
+from logitd.sources.files.lines import NEWLINE, RETURN
 from logitd.sources.files.streams import Rewritten, Stream, Unreadable
-from logitd.sources.files.tables.cells import QUOTE
 
 _STATE = np.dtype([("place", np.int64), ("previous", np.int64), ("has_newline", np.bool_)], align=True)
-_NO_BYTE = 256
+NO_QUOTE = 256  # no byte is this
 _STRAY_QUOTE = "has a stray quote that would swallow the rows after it; mend it, or set --literal-quotes"
 
 
@@ -23,9 +23,9 @@ class Place(IntEnum):
 class OneRowALine(Rewritten):
     """Every kind of line end becomes a newline between rows, and a carriage return within a cell."""
 
-    def __init__(self, stream: Stream, separator: str, literal_quotes: bool) -> None:
+    def __init__(self, stream: Stream, separator: int, quote: int) -> None:
         super().__init__(stream)
-        self._separator, self._quote = ord(separator), _NO_BYTE if literal_quotes else QUOTE
+        self._separator, self._quote = separator, quote
         self._state = np.array([(Place.OUTSIDE, NEWLINE, False)], _STATE)
 
     def rewrite(self, data: memoryview) -> int:
@@ -42,13 +42,15 @@ class OneRowALine(Rewritten):
 def _rewrite(data: Array, separator: int, quote: int, states: Array) -> int:
     state, size = states[0], len(data)
     place, previous, has_newline = state.place, state.previous, state.has_newline
-    kept = 0
-    if place == Place.OUTSIDE and previous != RETURN:  # nothing changes before the first quote or return
-        kept = find(data, RETURN, 0, find(data, QUOTE, 0, size))
-        previous = data[kept - 1] if kept else previous
-    for index in range(kept, size):
+    kept = index = 0
+    while index < size:
+        plain = _plain_bytes(data, index, quote) if place != Place.JUST_CLOSED else 0
+        if plain:
+            copy_bytes(data, kept, data, index, plain if kept < index else 0)
+            kept, index = kept + plain, index + plain
+            previous = data[at(kept - 1)]
         byte, before = data[at(index)], previous
-        previous = byte
+        previous, index = byte, index + 1
         ends_line = (byte == NEWLINE) | (byte == RETURN)
         if place == Place.IN_QUOTES:
             has_newline |= ends_line
@@ -67,3 +69,15 @@ def _rewrite(data: Array, separator: int, quote: int, states: Array) -> int:
         kept += 1
     state.place, state.previous, state.has_newline = place, previous, has_newline
     return kept
+
+
+@inline
+def _plain_bytes(data: Array, start: int, quote: int) -> int:
+    """How many from here on are surely no quote or line end. The last byte is never among them."""
+    index = start
+    while index + BLOCK < len(data):
+        found = bytes_between(data, index, NEWLINE, RETURN) | bytes_between(data, index, quote, quote)
+        if found:
+            return int(index - start + trailing_zeros(found))
+        index += BLOCK
+    return index - start
