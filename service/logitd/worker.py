@@ -1,10 +1,10 @@
 """The loop that joins the stages: read, decode, learn, account, checkpoint."""
 
-import copy
 import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from threading import Event
 
@@ -14,15 +14,15 @@ from logitd.check.early import EarlyFindings
 from logitd.checkpoint import rollback
 from logitd.checkpoint.capture import capture, resume
 from logitd.checkpoint.contents import Checkpoint, Ledger
-from logitd.checkpoint.keeper import Keeper
+from logitd.checkpoint.keeper import UNSAVED, Keeper
 from logitd.checkpoint.retention import Stored
 from logitd.checkpoint.store import Store
+from logitd.compiled.arrays import Copier, copied
 from logitd.decode.decoder import Decoder
 from logitd.decode.outcomes import HINTS
 from logitd.faults import Halt, Refusal
 from logitd.learn.lock import FairLock
 from logitd.learn.trainer import Diverged, Trainer, warm_up
-from logitd.learn.windows import ENDLESS
 from logitd.observe.describe import describe
 from logitd.observe.history import History
 from logitd.observe.snapshot import Activity, Snapshot
@@ -30,11 +30,13 @@ from logitd.settings.model import Settings
 from logitd.sources.protocol import Messages, Position, Source
 from logitd.stream.accounts import Accounts
 from logitd.stream.label_guard import LabelShift, watch_labels
-from logitd.stream.passes import gathered, go_round
+from logitd.stream.passes import gathered, give_up_passes, go_round
 from logitd.stream.read_ahead import IDLE_SECONDS, Batch, read_ahead
 
 log = logging.getLogger(__name__)
 STUCK_SECONDS = 60.0
+# A full disk, or dead letters that are refused, must not take a worker and its predictions down.
+FAILURES = (Refusal, Halt)
 
 
 class Worker:
@@ -70,16 +72,20 @@ class Worker:
             return self._save()
         except Halt as halt:
             self._halt(halt)
-            return self._try_to_save()
+            return self._save(despite=FAILURES)
         except Refusal:
-            self._try_to_save()
+            self._save(despite=FAILURES)
             raise
 
     def idle(self) -> None:
-        """Stay up, halted, until stopped."""
+        """Stay up, halted, until stopped. A checkpoint that failed at the halt is tried again."""
         while not self._stop.is_set():
-            self._turned_at = time.monotonic()
-            time.sleep(IDLE_SECONDS)
+            with suppress(Halt):
+                self._turn(lambda: time.sleep(IDLE_SECONDS))
+        try:
+            self._save()
+        except Halt:
+            raise Refusal(UNSAVED) from None
 
     def snapshot(self) -> Snapshot:
         if not self.loaded:
@@ -95,17 +101,17 @@ class Worker:
 
     def _learn_stream(self, on_turn: Callable[[], None]) -> None:
         if self.settings.label_guard and not self.trainer.examples:
-            self._save(changed=True)  # so that there is always a checkpoint to go back to
-        items = self.source.read(copy.deepcopy(self._accounts.position), self._stop_reading)
+            self._note_change()  # so that there is always a checkpoint to go back to
+            self._save()
+        items = self.source.read(deepcopy(self._accounts.position), self._stop_reading)
         try:
             for item in read_ahead(items, self.decoder, self.settings.skip):
                 if isinstance(item, Batch):
                     self._learn(item)
                 elif isinstance(item, Position):
-                    self._accounts.move_to(copy.deepcopy(item))
-                    self._try_to_save(
-                        changed=True
-                    )  # "the end" or "an hour ago" would be elsewhere after a crash
+                    self._accounts.move_to(deepcopy(item))
+                    self._note_change()  # "the end" or "an hour ago" would be elsewhere after a crash
+                    self._save(despite=FAILURES)
                 if not self._turn(on_turn):
                     return
         finally:
@@ -116,17 +122,15 @@ class Worker:
     def _learn(self, batch: Batch) -> None:
         batch = self._accounts.up_to_flood(batch)
         count = len(batch.outcomes) - int(np.count_nonzero(batch.outcomes))
-        if self._keeper:
-            self._keeper.note_change()
+        self._note_change()
         self._findings.take(batch)
         if self.settings.label_guard:
             watch_labels(
                 self._accounts.ledger.label_blocks, batch, self._accounts.position, self.trainer.examples
             )
         with self.lock:
-            if count and self.trainer.windows.stop == ENDLESS:  # a run of passes was left unfinished
-                self._accounts.ledger.rounds.clear()
-                self.trainer.next_window()
+            if count:
+                give_up_passes(self.trainer, self._accounts.ledger)
             self.trainer.learn(batch.examples, count)
             self._accounts.enter(batch, count)
 
@@ -139,8 +143,7 @@ class Worker:
             if learned is None:
                 return
             self.activity.examples += learned
-            if self._keeper:
-                self._keeper.note_change()
+            self._note_change()
 
     def _turn(self, on_turn: Callable[[], None]) -> bool:
         """What is done between batches; whether to go on."""
@@ -182,20 +185,18 @@ class Worker:
         if self._keeper and stored:
             self._keeper.adopt(stored)
 
-    def _capture(self) -> Callable[[], Checkpoint]:
-        with self.lock:
-            return capture(self.trainer, self.settings, self._accounts.ledger, self.history.save())
-
-    def _try_to_save(self, changed: bool = False) -> Checkpoint:
-        """A full disk, or dead letters that are refused, must not take a worker and its predictions down."""
-        try:
-            return self._save(changed)
-        except (Halt, Refusal):
-            return self._capture()()
-
-    def _save(self, changed: bool = False) -> Checkpoint:
-        if not self._keeper:
-            return self._capture()()
-        if changed:
+    def _note_change(self) -> None:
+        if self._keeper:
             self._keeper.note_change()
-        return self._keeper.save_now(self._capture)
+
+    def _capture(self, copy: Copier = copied) -> Callable[[], Checkpoint]:
+        with self.lock:
+            return capture(self.trainer, self.settings, self._accounts.ledger, self.history.save(), copy)
+
+    def _save(self, despite: tuple[type[Exception], ...] = ()) -> Checkpoint:
+        """Learning waits until it is written, so its arrays need no copying."""
+        checkpoint = self._capture(np.asarray)()
+        if self._keeper:
+            with suppress(*despite):
+                self._keeper.save_now(checkpoint)
+        return checkpoint

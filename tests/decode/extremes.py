@@ -4,7 +4,8 @@ import resource
 import time
 from typing import NamedTuple
 
-from logitd.decode.examples import FULL_ENTRIES, FULL_FIELDS, FULL_PATHS, FULL_TEXT
+from logitd.decode.examples import FULL_ENTRIES, FULL_TEXT
+from logitd.decode.tree import FULL_FIELDS, FULL_PATHS
 from logitd.limits import FEATURES, MESSAGE_BYTES, NESTING, PATH_BYTES
 from tests.decode.reading import Reader
 from tests.decode.rounds import require_bounds_checks

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import new_examples
+from logitd.decode.examples import Examples
 from logitd.decode.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 from logitd.sources.protocol import Cursor, Messages
@@ -39,7 +39,7 @@ class Reader:
     def __init__(self, syntax="json", textbook=False, labelled=True, **settings):
         self.syntax, self.settings = syntax, FieldSettings(**settings)
         self.decoder = Decoder(self.settings, textbook, labelled)
-        self.examples = new_examples()
+        self.examples = Examples()
         self._keys, self._names = {}, {}
 
     def batches(self, texts):
@@ -57,26 +57,30 @@ class Reader:
         return readings
 
     def _examples(self):
-        out, tally = self.examples, self.examples.tally[0]
-        text, paths = out.text[: tally["text"]].tobytes(), out.paths[: tally["paths"]].tobytes()
+        decoded, tree, tally = self.examples.decoded, self.examples.tree, self.examples.tally
+        text, paths = (
+            decoded["text"][: tally["text"]].tobytes(),
+            tree["paths"][: tree["paths_stop"]].tobytes(),
+        )
 
         @functools.cache
         def field_name(field):
-            return paths[out.fields[field]["name_start"] : out.fields[field]["path_stop"]]
+            return paths[tree["fields"][field]["name_start"] : tree["fields"][field]["path_stop"]]
 
-        def feature(key, value, field, partner, start, stop):
-            name = field_name(field), text[start:stop] or None
+        def named(key, field, partner, start, stop):
+            name, partners = (field_name(field), text[start:stop] or None), decoded["partners"]
             if partner:
-                name = name, feature(*out.partners[partner].tolist())[0]
+                name = name, named(int(partners["keys"][partner]), *partners["names"][partner].tolist())
             assert self._keys.setdefault(name, key) == key, f"{name} has two keys"
             assert self._names.setdefault(key, name) == name, f"{name} shares its key"
-            return name, value
+            return name
 
-        heads = out.heads[: out.size + 1].tolist()
-        numbers, categories = (
-            [feature(*entry) for entry in entries[:stop].tolist()]
-            for entries, stop in zip((out.numbers, out.categories), heads[-1][2:], strict=True)
-        )
+        def entries(kind):
+            parts = (decoded[kind][part][: tally[kind]].tolist() for part in ("keys", "values", "names"))
+            return [(named(key, *name), value) for key, value, name in zip(*parts, strict=True)]
+
+        heads = self.examples.heads[: self.examples.size + 1].tolist()
+        numbers, categories = entries("numbers"), [(name, 1.0) for name, _ in entries("categories")]
         for before, (label, weight, *stops) in itertools.pairwise(heads):
             features = numbers[before[2] : stops[0]] + categories[before[3] : stops[1]]
             yield Reading("example", label, weight, tuple(features))

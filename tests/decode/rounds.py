@@ -9,11 +9,12 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords
 from kafka.record.util import decode_varint
 
+from logitd.decode.examples import Examples
 from logitd.sources.kafka.records.batches import scan
 from logitd.sources.kafka.records.walk import walk
 from tests.decode import inputs
 from tests.decode.inputs import VARIANTS, variants
-from tests.decode.reading import Reader
+from tests.decode.reading import Reader, run_of
 from tests.decode.reference import Rules, agrees_on_json, read_json, same
 from tests.decode.reference_text import read_libsvm, read_vw
 
@@ -21,10 +22,10 @@ BATCH_HEADER = 61
 
 
 def require_bounds_checks():
-    reader = Reader()
-    reader.examples = reader.examples._replace(text=reader.examples.text[:8])
+    messages = run_of([b'{"label": 1}'])
+    messages.ends[0] += 1
     try:
-        reader.outcomes([b'{"label": 1}'])
+        Reader().decoder.decode(messages, np.zeros(1, np.uint8), 0, Examples())
     except IndexError:
         return
     raise AssertionError("the kernels were compiled without bounds checks")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logitd.decode import examples
+from logitd.decode.tree import FULL_FIELDS
 from tests.decode import inputs
 from tests.decode.reading import Reader
 from tests.decode.reference import Rules, agrees_on_json, read_json
@@ -77,9 +77,9 @@ def test_results_depend_neither_on_batch_cuts_nor_on_earlier_messages(syntax, ma
 
 
 def test_results_outlast_full_batches_and_an_emptied_memo():
-    count = examples.FULL_FIELDS // 3
+    count = FULL_FIELDS // 3
     texts = [b'{"label":1,"n":{"a%d":1,"b%d":"x","c%d":[2]},"z":0}' % (n, n, n) for n in range(count)]
     reader = Reader()
     for n, reading in enumerate(reader.read(texts)):
         assert [name[0] for name, _ in reading.features] == [b"n.a%d" % n, b"n.c%d.0" % n, b"z", b"n.b%d" % n]
-    assert reader.examples.tally["fields"] < examples.FULL_FIELDS // 2
+    assert reader.examples.tree["size"] < FULL_FIELDS // 2

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from logitd import Learner
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import new_examples
+from logitd.decode.examples import Examples
 from logitd.sources.clicks import ClickLog
 from logitd.sources.protocol import Cursor, Messages
 from logitd.stream.read_ahead import batches
@@ -60,7 +60,7 @@ class Feed:
     """Gives a Trainer lines of JSON."""
 
     def __init__(self, trainer):
-        self.trainer, self._examples = trainer, new_examples()
+        self.trainer, self._examples = trainer, Examples()
         self._decoder = Decoder(trainer.settings, trainer.settings.textbook)
 
     def decoded(self, lines):

@@ -7,7 +7,7 @@ import numpy as np
 from logitd.check.sample import Sample
 from logitd.compiled.jit import Array
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import Examples, new_examples
+from logitd.decode.examples import Examples
 from logitd.decode.json_strings import QUOTE
 from logitd.settings.fields import FieldSettings
 from logitd.stream.read_ahead import batches
@@ -42,39 +42,39 @@ class Table(NamedTuple):
 
 def tabulate(sample: Sample, settings: FieldSettings, labelled: bool = True) -> Table:
     """Crosses are left out, and so are the categories that whole numbers set."""
-    decoder, out = Decoder(settings.model_copy(update={"cross": ()}), True, labelled), new_examples()
+    decoder, out = Decoder(settings.model_copy(update={"cross": ()}), True, labelled), Examples()
     labels: list[float] = []
     strands: list[int] = []
-    parts, text, size = [_entries(out, out.numbers[:0], np.arange(0), 0, True)], bytearray(), sample.size
+    parts, text, size = [_entries(out, "numbers", np.arange(0), 0, True)], bytearray(), sample.size
     for index, strand in enumerate(sample):
         room = size.share(len(list(sample))).features
         for _ in batches(decoder, strand.messages(), lambda: out):
-            heads, tally = out.heads[: out.size + 1], out.tally[0]
+            heads = out.heads[: out.size + 1]
             count = int(np.searchsorted(heads["numbers_stop"] + heads["categories_stop"], room, "right")) - 1
-            for entries, stops in (
-                (out.numbers, heads["numbers_stop"]),
-                (out.categories, heads["categories_stop"]),
-            ):
-                examples = np.repeat(np.arange(count) + len(labels), np.diff(stops[: count + 1]))
-                parts.append(
-                    _entries(out, entries[: stops[count]], examples, len(text), strand.syntax == "json")
+            for kind in ("numbers", "categories"):
+                examples = np.repeat(
+                    np.arange(count) + len(labels), np.diff(heads[f"{kind}_stop"][: count + 1])
                 )
+                parts.append(_entries(out, kind, examples, len(text), strand.syntax == "json"))
                 room -= len(examples)
             labels += heads["label"][1 : count + 1].tolist()
             strands += [index] * count
-            text += out.paths[: tally["paths"]].tobytes() + out.text[: tally["text"]].tobytes()
+            text += out.tree["paths"][: out.tree["paths_stop"]].tobytes()
+            text += out.decoded["text"][: out.tally["text"]].tobytes()
             if count < out.size or len(text) > 8 * size.bytes:
                 break
     joined = Entries(*map(np.concatenate, zip(*parts, strict=True)))
     return Table(np.array(labels, bool), np.array(strands, int), joined, bytes(text))
 
 
-def _entries(out: Examples, entries: Array, examples: Array, base: int, has_quotes: bool) -> Entries:
+def _entries(out: Examples, kind: str, examples: Array, base: int, has_quotes: bool) -> Entries:
     """The batch's paths will stand at `base` in the table's text, with its own text after them."""
-    field, starts, stops = entries["field"], entries["start"], entries["stop"]
-    is_number, values, fields = starts == stops, entries["value"] + 0.0, out.fields  # no minus zero
-    is_quoted = (out.text[starts - 1] == QUOTE) & (out.text[stops] == QUOTE)
-    after_paths = int(out.tally["paths"][0])
+    keys, values, names = (out.decoded[kind][part][: len(examples)] for part in ("keys", "values", "names"))
+    field, starts, stops = names["field"], names["start"], names["stop"]
+    is_number, text, fields = starts == stops, out.decoded["text"], out.tree["fields"]
+    values = np.where(is_number, values + 0.0, 1.0)  # no minus zero
+    is_quoted = (text[starts - 1] == QUOTE) & (text[stops] == QUOTE)
+    after_paths = int(out.tree["paths_stop"])
     spans = [
         fields["name_start"][field],
         fields["path_stop"][field],
@@ -84,7 +84,7 @@ def _entries(out: Examples, entries: Array, examples: Array, base: int, has_quot
     return Entries(
         example=examples,
         field=fields["key"][field],
-        token=entries["key"] ^ values.view(np.uint64),
+        token=keys ^ values.view(np.uint64),
         number=np.where(is_number, values, np.nan),
         is_whole=(is_quoted | fields["categorical"][field] | (not has_quotes)) & ~fields["text"][field],
         spans=np.stack(spans, axis=1) + base,

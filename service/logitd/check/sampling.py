@@ -7,7 +7,7 @@ from contextlib import closing
 
 from logitd.check.sample import Sample, Size, Strand
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import new_examples
+from logitd.decode.examples import Examples
 from logitd.decode.outcomes import Outcome
 from logitd.faults import Refusal
 from logitd.settings.model import Settings
@@ -26,7 +26,7 @@ def _has_enough(strand: Strand, share: Size) -> bool:
 
 def sample_files(settings: Settings, paths: list[str]) -> Sample:
     """An equal share from the start of each."""
-    sample, share, decoder, out = Sample(SIZE), SIZE.share(len(paths)), Decoder(settings), new_examples()
+    sample, share, decoder, out = Sample(SIZE), SIZE.share(len(paths)), Decoder(settings), Examples()
     for source in [FileSource(settings, [path]) for path in dict.fromkeys(paths)]:
         runs = source.read(Position(), threading.Event())
         for batch in (batch for run in runs for batch in batches(decoder, run, lambda: out)):

@@ -5,16 +5,17 @@ from typing import Any
 
 from logitd.checkpoint.contents import Checkpoint, Header, Ledger
 from logitd.checkpoint.terms import check_fits, terms_of
+from logitd.compiled.arrays import Copier, copied
 from logitd.learn.trainer import Trainer, fingerprint
 from logitd.settings.model import ModelSettings, checked
 
 
 def capture(
-    trainer: Trainer, settings: ModelSettings, ledger: Ledger, history: dict[str, Any]
+    trainer: Trainer, settings: ModelSettings, ledger: Ledger, history: dict[str, Any], copy: Copier = copied
 ) -> Callable[[], Checkpoint]:
     """Copy all that may change. What is returned finishes the checkpoint, and may do so on any thread."""
     trainer.checked_model()
-    state, summary, ledger = trainer.state(), _summary(trainer, ledger), ledger.model_copy(deep=True)
+    state, summary, ledger = trainer.state(copy), _summary(trainer, ledger), ledger.model_copy(deep=True)
 
     def finish() -> Checkpoint:
         whole = summary | {"fingerprint": fingerprint(state)}

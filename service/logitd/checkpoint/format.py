@@ -15,7 +15,7 @@ from logitd.checkpoint.contents import Checkpoint, Header
 from logitd.faults import Refusal
 
 VERSION = 1
-_CHUNK = 2**22
+_CHUNK = 2**21
 
 
 class Damaged(Exception):
@@ -27,8 +27,9 @@ def write(checkpoint: Checkpoint, file: BinaryIO) -> None:
 
     def put(piece: bytes | memoryview) -> None:
         nonlocal checksum
-        checksum = crc32c(piece, checksum)
-        file.write(piece)
+        for chunk in (piece[start : start + _CHUNK] for start in range(0, len(piece), _CHUNK)):
+            checksum = crc32c(chunk, checksum)
+            file.write(chunk)
 
     put(f"logitd checkpoint {VERSION}\n{checkpoint.header.model_dump_json()}\n".encode())
     put(f"{json.dumps(list(checkpoint.state))}\n".encode())

@@ -15,6 +15,7 @@ from logitd.sources.protocol import Position, Source
 
 log = logging.getLogger(__name__)
 Capture = Callable[[], Callable[[], Checkpoint]]  # copies at once, and leaves the rest for later
+UNSAVED = "the last checkpoint failed; a restart goes on from the one before"
 
 
 class Keeper:
@@ -42,14 +43,12 @@ class Keeper:
         if self._changed_at and not self._writing and time.monotonic() >= self._due_at:
             self._begin(capture)
 
-    def save_now(self, capture: Capture) -> Checkpoint:
+    def save_now(self, checkpoint: Checkpoint) -> None:
         self.wait()
-        checkpoint = capture()()
         if self._changed_at:
             self._begin(lambda: lambda: checkpoint)
             if not self.wait():
-                raise Refusal("the last checkpoint failed; a restart goes on from the one before")
-        return checkpoint
+                raise Refusal(UNSAVED)
 
     def wait(self) -> bool:
         """Whether the checkpoint under way, if there is one, succeeded."""

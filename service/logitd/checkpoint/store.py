@@ -1,6 +1,7 @@
 """The state folder: numbered checkpoints, and a lock for the one process that writes them."""
 
 import fcntl
+import io
 import logging
 import os
 import re
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from logitd.checkpoint import format
 from logitd.checkpoint.contents import Checkpoint, Header
@@ -100,7 +101,7 @@ class Store:
         path = self.folder / f"checkpoint-{number:06d}-{time.strftime(_TIME, time.gmtime(now))}.logitd"
         partial = self.folder / "partial.tmp"
         try:
-            with partial.open("wb") as file:
+            with _Uncached(partial.open("wb", buffering=0)) as file:
                 format.write(checkpoint, file)
                 file.flush()
                 os.fsync(file.fileno())
@@ -113,6 +114,16 @@ class Store:
     def thin(self, budget: int) -> None:
         for one in expendable(self.stored(), time.time(), budget):
             one.path.unlink(missing_ok=True)
+
+
+class _Uncached(io.BufferedWriter):
+    """Sends what is written on its way at once, and frees its pages, which would count as the worker's memory."""
+
+    def write(self, data: Any) -> int:
+        written = super().write(data)
+        with suppress(AttributeError, OSError):
+            os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return written
 
 
 def number_in(name: str) -> int | None:

@@ -70,7 +70,7 @@ class Tally:
     def note(self, batch: Batch, chosen: Chosen) -> None:
         count = batch.examples.size
         self._scored += count
-        self._knew_a_feature |= chosen.trainer.rows.heads["stop"][count] > count  # more than intercepts
+        self._knew_a_feature = self._knew_a_feature or bool(chosen.trainer.columns_of_rows(count).any())
         if count == len(batch.outcomes):
             return
         rejected = np.flatnonzero(batch.outcomes > Outcome.SKIPPED.value)

@@ -1,14 +1,17 @@
 """Arrays that kernels keep their state in. Kernels cannot allocate, so they get all their room at the start."""
 
 import mmap
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from logitd.compiled.jit import Array
+from logitd.compiled.jit import Array, Record, at, kernel
 
+Boxed = Any  # an array of one record
 State = dict[str, Array]  # what a checkpoint holds of one part, by name
+Copier = Callable[[Array], Array]  # `copied`, or else `np.asarray` where nothing will change meanwhile
 _HUGE_PAGE = 2**21
 
 
@@ -18,14 +21,27 @@ def reserved(length: int, dtype: Any, busy: bool = False) -> Array:
     Huge pages save a sixth of a worker's time, but take 2 MB each: unless it is `busy`, it starts with small ones.
     """
     unit = _HUGE_PAGE if busy else mmap.PAGESIZE
-    size = (length * np.dtype(dtype).itemsize // unit + 1) * unit
-    try:
-        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    except OSError:
-        raise MemoryError from None
+    memory = _mapped((length * np.dtype(dtype).itemsize // unit + 1) * unit)
     with suppress(AttributeError, OSError, ValueError):
         memory.madvise(mmap.MADV_HUGEPAGE, 0 if busy else _HUGE_PAGE)
     return np.frombuffer(memory, dtype, length)
+
+
+def reserved_record(dtype: Any) -> Record:
+    """One record of zeros, whose arrays take memory only as they are used."""
+    return np.frombuffer(_mapped(dtype.itemsize), dtype)[0]
+
+
+def boxed(record: Record) -> Boxed:
+    """A reserved record as a kernel takes it: numba is 20 times slower to take it bare."""
+    return record.base
+
+
+def _mapped(size: int) -> mmap.mmap:
+    try:
+        return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except OSError:
+        raise MemoryError from None
 
 
 def with_room(array: Array, length: int) -> Array:
@@ -40,9 +56,19 @@ def copied(array: Array) -> Array:
     return array.view(np.uint8).copy().view(array.dtype)
 
 
-def kept(array: Array, keep: Array) -> Array:
-    """The elements that `keep` marks, in an array as long as the old one."""
-    return with_room(np.compress(keep, array[: len(keep)]), len(array))
+def keep_only(array: Array, keep: Array) -> None:
+    """Move the records that `keep` marks to the front, and leave zeros where the others were."""
+    _close_gaps(array.view(np.uint64).reshape(len(array), -1), keep)
+
+
+@kernel
+def _close_gaps(words: Array, keep: Array) -> None:
+    count = 0
+    for row in range(len(keep)):
+        for word in range(words.shape[1]):
+            moved, words[at(row), at(word)] = words[at(row), at(word)], 0
+            words[at(count), at(word)] = moved * keep[at(row)]
+        count += keep[at(row)]
 
 
 def prefixed(prefix: str, state: State) -> State:

@@ -31,10 +31,19 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
+    return _cached(function)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel that may add up in any order, and so several at a time."""
+    return _cached(function, fastmath={"reassoc"})
+
+
+def _cached(function: Function, **options: Any) -> Function:
     config: Any = numba.config
     callers_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder(function.__module__))
     try:
-        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, **OPTIONS, **options)(function))
     finally:
         config.CACHE_DIR = callers_folder
 

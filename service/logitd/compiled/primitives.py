@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+LINE = 64  # bytes that the cache fetches together
 BLOCK = 16  # bytes that `bytes_between` looks at
 WIDE_BLOCK = 32  # bytes that `common_prefix` looks at
 
@@ -15,11 +16,11 @@ _BYTE, _INT, _WORD, _WIDE = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 _TWO_WORDS = types.UniTuple(types.uint64, 2)
 
 
-def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: Any = None) -> Any:
+def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: Any = None) -> Any:
     view = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck and size is not None:
         size = _WORD(size) if isinstance(size, int) else size
@@ -29,20 +30,20 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, size
 
 
 def _load(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: int) -> Any:
-    address = _address(context, builder, kind, array, index, size)
+    address = address_of(context, builder, kind, array, index, size)
     return builder.load(builder.bitcast(address, ir.VectorType(_BYTE, size).as_pointer()), align=1)
 
 
-def _repeated(builder: Any, byte: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(_BYTE, BLOCK)(None), builder.trunc(byte, _BYTE), _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, BLOCK)(None))
+def repeated(builder: Any, value: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
 
 
 def _mask(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _WORD)
 
 
-@_primitive
+@primitive
 def load_word(_: Any, data: Any, index: Any) -> Any:
     """Eight bytes, the first of them lowest."""
 
@@ -52,20 +53,21 @@ def load_word(_: Any, data: Any, index: Any) -> Any:
     return types.uint64(data, types.int64), emit
 
 
-@_primitive
+@primitive
 def bytes_between(_: Any, data: Any, index: Any, low: Any, high: Any) -> Any:
     """A bit for each byte of a block, set where it lies in low..high. The range may wrap past 255."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         block = _load(context, builder, data, values[0], values[1], BLOCK)
-        above_low = builder.sub(block, _repeated(builder, values[2]))
-        span = _repeated(builder, builder.sub(values[3], values[2]))
-        return _mask(builder, builder.icmp_unsigned("<=", above_low, span))
+        least, most = (repeated(builder, builder.trunc(value, _BYTE), BLOCK) for value in values[2:])
+        return _mask(
+            builder, builder.icmp_unsigned("<=", builder.sub(block, least), builder.sub(most, least))
+        )
 
     return types.int64(data, types.int64, types.int64, types.int64), emit
 
 
-@_primitive
+@primitive
 def common_prefix(_: Any, left: Any, left_index: Any, right: Any, right_index: Any) -> Any:
     """How many leading bytes two wide blocks share."""
 
@@ -78,31 +80,31 @@ def common_prefix(_: Any, left: Any, left_index: Any, right: Any, right_index: A
     return types.int64(left, types.int64, right, types.int64), emit
 
 
-@_primitive
+@primitive
 def copy_bytes(_: Any, target: Any, target_index: Any, source: Any, source_index: Any, count: Any) -> Any:
     """The two stretches may overlap."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        to = _address(context, builder, target, values[0], values[1], values[4])
-        origin = _address(context, builder, source, values[2], values[3], values[4])
+        to = address_of(context, builder, target, values[0], values[1], values[4])
+        origin = address_of(context, builder, source, values[2], values[3], values[4])
         cgutils.raw_memmove(builder, to, origin, values[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit
 
 
-@_primitive
+@primitive
 def copy_record(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
     """`target[i] = source[j]` in a few wide moves, where numba would go field by field."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        to = _address(context, builder, target, values[0], values[1], 1)
-        origin = _address(context, builder, source, values[2], values[3], 1)
+        to = address_of(context, builder, target, values[0], values[1], 1)
+        origin = address_of(context, builder, source, values[2], values[3], 1)
         cgutils.raw_memcpy(builder, to, origin, _WORD(target.dtype.size), 1)
 
     return types.void(target, types.int64, source, types.int64), emit
 
 
-@_primitive
+@primitive
 def rarely(_: Any, condition: Any) -> Any:
     """Its truth, with a hint that keeps what it guards out of a hot loop's registers."""
 
@@ -116,30 +118,32 @@ def rarely(_: Any, condition: Any) -> Any:
     return types.boolean(condition), emit
 
 
-@_primitive
+@primitive
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start bringing an element into the cache. Any index is harmless."""
+    size = getattr(array.dtype, "size", 1)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1])
+        address = address_of(context, builder, array, values[0], values[1])
         shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(hint, [address, _INT(0), _INT(3), _INT(1)])
+        for byte in (*range(0, size, LINE), size - 1) if LINE % size else (0,):
+            builder.call(hint, [builder.gep(address, [_INT(byte)]), _INT(0), _INT(3), _INT(1)])
 
     return types.void(array, types.int64), emit
 
 
-@_primitive
+@primitive
 def trailing_zeros(_: Any, word: Any) -> Any:
     return types.int64(word), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
 
 
-@_primitive
+@primitive
 def leading_zeros(_: Any, word: Any) -> Any:
     return types.int64(word), lambda _, builder, __, values: builder.ctlz(values[0], cgutils.false_bit)
 
 
-@_primitive
+@primitive
 def wide_product(_: Any, left: Any, right: Any) -> Any:
     """The high and the low word of a product."""
 
@@ -151,23 +155,23 @@ def wide_product(_: Any, left: Any, right: Any) -> Any:
     return _TWO_WORDS(types.uint64, types.uint64), emit
 
 
-@_primitive
+@primitive
 def bits_of(_: Any, number: Any) -> Any:
     return types.int64(types.float64), lambda _, builder, __, values: builder.bitcast(values[0], _WORD)
 
 
-@_primitive
+@primitive
 def float_of(_: Any, bits: Any) -> Any:
     double = ir.DoubleType()
     return types.float64(types.int64), lambda _, builder, __, values: builder.bitcast(values[0], double)
 
 
-@_primitive
+@primitive
 def strtod(_: Any, data: Any, index: Any) -> Any:
     """The C library's exact reading of the number that starts here."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, data, values[0], values[1], 1)
+        address = address_of(context, builder, data, values[0], values[1], 1)
         shape = ir.FunctionType(ir.DoubleType(), [address.type, address.type])
         function = cgutils.get_or_insert_function(builder.module, shape, "strtod")
         return builder.call(function, [address, address.type(None)])

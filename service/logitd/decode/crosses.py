@@ -1,82 +1,83 @@
 """--cross: a further feature for each pair of features from two fields."""
 
 from logitd import limits
-from logitd.compiled.jit import Array, Record, at, inline, subroutine
-from logitd.decode.examples import Examples
+from logitd.compiled.jit import at, inline, subroutine
+from logitd.compiled.primitives import copy_record
+from logitd.decode.examples import Decoded, Entries
 from logitd.decode.keys import joined
 from logitd.decode.outcomes import Outcome
-from logitd.decode.patterns import Patterns
+from logitd.decode.tree import Field, Tree
 
 # Pairs of a feature with itself add nothing, so the limit on features alone would not bound the time.
 MOST_PAIRS = 4 * limits.FEATURES
 
 
 @subroutine
-def add_crosses(out: Examples, patterns: Patterns) -> None:
+def add_crosses(out: Decoded, tree: Tree, crosses: int) -> None:
     """Two categories give a category. A pair with a number gives a number: their product."""
-    tally, head = out.tally[0], out.heads[at(out.tally[0].examples)]
-    numbers, categories = (head.numbers_stop, tally.numbers), (head.categories_stop, tally.categories)
-    for cross in range(patterns.crosses):
-        first, crossed_before = tally.partners, tally.numbers + tally.categories
-        _enlist_partners(out, out.numbers, numbers, 1 << cross)
-        first_category = tally.partners
-        _enlist_partners(out, out.categories, categories, 1 << cross)
-        lefts = _count_lefts(out, out.numbers, numbers, 1 << cross)
-        lefts += _count_lefts(out, out.categories, categories, 1 << cross)
-        if lefts * (tally.partners - first) > MOST_PAIRS:
+    tally, head = out.tally, out.heads[at(out.tally.examples)]
+    first = tally.partners
+    _enlist(out, tree, out.numbers, head.numbers_stop, tally.numbers, True)
+    first_category = tally.partners
+    _enlist(out, tree, out.categories, head.categories_stop, tally.categories, False)
+    for cross in range(crosses):
+        lefts, rights = _take_sides(out, tree, first, 1 << cross)
+        if lefts * rights > MOST_PAIRS:
             tally.feature_fault = Outcome.TOO_MANY_FEATURES.value
             return
-        _pair(out, out.numbers, numbers, (first, tally.partners), 1 << cross, True)
-        _pair(out, out.categories, categories, (first, first_category), 1 << cross, True)
-        _pair(out, out.categories, categories, (first_category, tally.partners), 1 << cross, False)
-        if tally.numbers + tally.categories == crossed_before:
-            tally.partners = first
-        if tally.numbers == tally.number_limit or tally.categories == tally.category_limit:
-            return
+        for left in out.lefts[:lefts]:
+            for right in out.rights[:rights]:
+                wanted = not _is_repeat(out, tree, left, right, 1 << cross)
+                if min(left, right) < first_category:
+                    _write_pair(out, out.numbers, tally.numbers, left, right)
+                    tally.numbers = min(tally.numbers + wanted, tally.number_limit)
+                else:
+                    _write_pair(out, out.categories, tally.categories, left, right)
+                    tally.categories = min(tally.categories + wanted, tally.category_limit)
 
 
 @inline
-def _enlist_partners(out: Examples, entries: Array, span: tuple[int, int], bit: int) -> None:
-    tally = out.tally[0]
-    for index in range(span[0], span[1]):
-        if out.fields[at(entries[at(index)].field)].cross_right & bit:
-            out.partners[at(tally.partners)] = entries[at(index)]
-            tally.partners += 1
+def _enlist(out: Decoded, tree: Tree, entries: Entries, start: int, stop: int, has_values: bool) -> None:
+    """Make partners of those that some cross names."""
+    partners, count = out.partners, out.tally.partners
+    for index in range(start, stop):
+        field = tree.fields[at(entries.names[at(index)].field)]
+        if field.cross_left | field.cross_right:
+            partners.keys[at(count)] = entries.keys[at(index)]
+            partners.values[at(count)] = entries.values[at(index)] if has_values else 1.0
+            copy_record(partners.names, count, entries.names, index)
+            count += 1
+    out.tally.partners = count
 
 
 @inline
-def _count_lefts(out: Examples, entries: Array, span: tuple[int, int], bit: int) -> int:
-    count = 0
-    for index in range(span[0], span[1]):
-        count += out.fields[at(entries[at(index)].field)].cross_left & bit != 0
-    return count
-
-
-@subroutine
-def _pair(
-    out: Examples, entries: Array, span: tuple[int, int], partners: tuple[int, int], bit: int, numeric: bool
-) -> None:
-    tally = out.tally[0]
-    pairs, limit = (out.numbers, tally.number_limit) if numeric else (out.categories, tally.category_limit)
-    count = tally.numbers if numeric else tally.categories
-    for index in range(span[0], span[1]):
-        left = entries[at(index)]
-        if not out.fields[at(left.field)].cross_left & bit or count == limit:
-            continue
-        for partner in range(partners[0], partners[1]):
-            right, pair = out.partners[at(partner)], pairs[at(count)]
-            pair.key = joined(left.key, right.key)
-            pair.value = max(-limits.NUMBER_SIZE, min(left.value * right.value, limits.NUMBER_SIZE))
-            pair.field, pair.partner, pair.start, pair.stop = left.field, partner, left.start, left.stop
-            count = min(count + (not _is_repeat(out, left, right, bit)), limit)
-    if numeric:
-        tally.numbers = count
-    else:
-        tally.categories = count
+def _take_sides(out: Decoded, tree: Tree, first: int, bit: int) -> tuple[int, int]:
+    """How many partners are on the left of this cross, and how many on its right."""
+    lefts = rights = 0
+    for partner in range(first, out.tally.partners):
+        out.lefts[at(lefts)] = out.rights[at(rights)] = partner
+        lefts += _field_of(out, tree, partner).cross_left & bit != 0
+        rights += _field_of(out, tree, partner).cross_right & bit != 0
+    return lefts, rights
 
 
 @inline
-def _is_repeat(out: Examples, left: Record, right: Record, bit: int) -> bool:
+def _write_pair(out: Decoded, pairs: Entries, index: int, left: int, right: int) -> None:
+    partners = out.partners
+    product = partners.values[at(left)] * partners.values[at(right)]
+    pairs.keys[at(index)] = joined(partners.keys[at(left)], partners.keys[at(right)])
+    pairs.values[at(index)] = max(-limits.NUMBER_SIZE, min(product, limits.NUMBER_SIZE))
+    copy_record(pairs.names, index, partners.names, left)
+    pairs.names[at(index)].partner = right
+
+
+@inline
+def _is_repeat(out: Decoded, tree: Tree, left: int, right: int, bit: int) -> bool:
     """Where the two sides overlap, a pair comes up in both orders, and a feature meets itself."""
-    on_both_sides = out.fields[at(left.field)].cross_right & out.fields[at(right.field)].cross_left & bit
-    return bool((on_both_sides != 0) & (left.key >= right.key))
+    on_both_sides = _field_of(out, tree, left).cross_right & _field_of(out, tree, right).cross_left & bit
+    return bool(on_both_sides and out.partners.keys[at(left)] >= out.partners.keys[at(right)])
+
+
+@inline
+def _field_of(out: Decoded, tree: Tree, partner: int) -> Field:
+    return tree.fields[at(out.partners.names[at(partner)].field)]

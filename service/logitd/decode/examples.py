@@ -1,66 +1,37 @@
 """Decoded examples, as flat arrays that are filled again and again."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import reserved
+from logitd.compiled.arrays import reserved_record
 from logitd.compiled.jit import Array, Record, at, inline
-from logitd.compiled.primitives import WIDE_BLOCK
+from logitd.decode.tree import Tree, new_tree
+
+Decoded = Record
+Entries = Record
 
 # A batch takes no further message once it holds this much. Its arrays have room for the largest one more.
 FULL_EXAMPLES = 2**13
 FULL_ENTRIES = 60_000
 FULL_TEXT = 2_000_000
-FULL_FIELDS = 2**16
-FULL_PATHS = 2**22
-LOOK_AHEAD = 32  # how far past its last entry a reader may peek, to prefetch
-MOST_ENTRIES = FULL_ENTRIES + limits.FEATURES + LOOK_AHEAD + 2
+LOOK_AHEAD = 64  # how far past its last entry a reader may peek, to prefetch
+MOST_ENTRIES = FULL_ENTRIES + limits.FEATURES + LOOK_AHEAD
 MADE_TEXT = 2**24  # room for the digits that one message's numbers are written out as
+# A message is judged at its end. By then it may have a full share of words, and of other features too.
+_ROOM = MOST_ENTRIES + limits.FEATURES
 
 HEAD = np.dtype([("label", "f8"), ("weight", "f8"), ("numbers_stop", "i8"), ("categories_stop", "i8")])
 
-# One feature of one example. `start` and `stop` span a category's text; a crossed feature has a `partner`.
-ENTRY = np.dtype(
-    [("key", "u8"), ("value", "f8"), ("field", "i4"), ("partner", "i4"), ("start", "i4"), ("stop", "i4")]
-)
+# `start` and `stop` span a category's text. A crossed feature has a `partner`.
+NAME = np.dtype([("field", "i4"), ("partner", "i4"), ("start", "i4"), ("stop", "i4")])
 
-# One path in the tree of fields seen so far, with all that the settings say about it.
-FIELD = np.dtype(
-    [
-        ("key", "u8"),
-        ("address", "u8"),  # its key in `field_index`
-        ("charge", "i8"),  # what a visit takes of a message's allowance: see `fields.overdrawn`
-        ("path_start", "i4"),
-        ("name_start", "i4"),  # the name is the path less the root field and `features.`
-        ("path_stop", "i4"),
-        ("first_child", "i4"),  # this and the next are guesses, from the last message
-        ("next_sibling", "i4"),
-        ("spelling_length", "i4"),
-        ("conditions", "u4"),  # this and the next two have a bit for each such setting that names the field
-        ("cross_left", "u4"),
-        ("cross_right", "u4"),
-        ("role", "u1"),
-        ("in_example", "?"),
-        ("allowed", "?"),
-        ("ignored", "?"),
-        ("ordinary", "?"),  # learned, with no role, condition or type: one test then answers for all of those
-        ("learned", "?"),
-        ("sealed", "?"),  # nothing below it matters
-        ("text", "?"),
-        ("categorical", "?"),
-    ],
-    align=True,
-)
+# Features of one kind, with an entry for each time that an example has one. Categories leave `values` unused.
+_ENTRIES = np.dtype([("keys", "u8", (_ROOM,)), ("values", "f8", (_ROOM,)), ("names", NAME, (_ROOM,))])
 
 # The arrays' fill levels, then what is known of the message being read.
-TALLY = np.dtype(
+_TALLY = np.dtype(
     [
-        *(
-            (count, "i8")
-            for count in ("examples", "numbers", "categories", "partners", "text", "fields", "paths")
-        ),
+        *((count, "i8") for count in ("examples", "numbers", "categories", "partners", "text")),
         *((limit, "i8") for limit in ("number_limit", "category_limit", "text_limit")),
         ("label", "f8"),
         ("weight", "f8"),
@@ -72,59 +43,50 @@ TALLY = np.dtype(
 )
 
 # An object or list that the JSON scanner is inside of.
-LEVEL = np.dtype([("field", "i8"), ("position", "i8"), ("closer", "i8")])
+_LEVEL = np.dtype([("field", "i8"), ("position", "i8"), ("closer", "i8")])
+
+# All in one record, so that a kernel reaches any of it from one register, and hands it on for nothing.
+_DECODED = np.dtype(
+    [
+        ("tally", _TALLY),
+        ("levels", _LEVEL, (limits.NESTING + 1,)),
+        ("heads", HEAD, (FULL_EXAMPLES + 1,)),
+        ("numbers", _ENTRIES),
+        ("categories", _ENTRIES),
+        ("partners", _ENTRIES),  # the features that crossed ones are made of; 0 is nobody
+        ("lefts", "i4", (_ROOM,)),  # this and the next are the partners on each side of one cross
+        ("rights", "i4", (_ROOM,)),
+        # Each message's bytes and a zero, then any text made for it, then room to copy its longest number.
+        ("text", "u1", (FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024,)),
+    ]
+)
 
 
-class Examples(NamedTuple):
+class Examples:
     """Example i is `heads[i + 1]`; its entries start where those of `heads[i]` stop."""
 
-    tally: Array
-    heads: Array
-    numbers: Array
-    categories: Array
-    category_keys: Array  # theirs again, side by side: learning reads a quarter of the memory
-    partners: Array  # the other halves of crossed features; 0 is nobody
-    text: Array  # each message's bytes and a zero, then any text made for it
-    fields: Array
-    field_index: Array
-    paths: Array
-    spellings: Array  # for each field, how its key was last written
-    levels: Array
+    def __init__(self) -> None:
+        self.decoded: Decoded = reserved_record(_DECODED)
+        self.tree: Tree = _NO_FIELDS  # the one that its entries' names point into
+        self.tally: Record = self.decoded["tally"]
+        self.heads: Array = self.decoded["heads"]
 
     @property
     def size(self) -> int:
-        return int(self.tally["examples"][0])
+        return int(self.tally["examples"])
 
 
-def new_examples(busy: bool = False) -> Examples:
-    """Only the pages that get used take memory. A `busy` batch will be filled to the brim, again and again."""
-    fields = FULL_FIELDS + limits.FEATURES + 4
-    return Examples(
-        tally=np.zeros(1, TALLY),
-        heads=reserved(FULL_EXAMPLES + 1, HEAD),
-        numbers=reserved(MOST_ENTRIES, ENTRY, busy),
-        categories=reserved(MOST_ENTRIES, ENTRY, busy),
-        category_keys=reserved(MOST_ENTRIES, np.uint64, busy),
-        # Those kept barely outnumber their pairs (2 limits), and one more cross enlists up to 2 limits.
-        partners=reserved(4 * MOST_ENTRIES, ENTRY),
-        # After the message and its made text there is scratch room for a copy of its longest number.
-        text=reserved(FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024, np.uint8, busy),
-        fields=reserved(fields, FIELD),
-        field_index=reserved(1 << fields.bit_length(), np.int32),
-        paths=reserved(FULL_PATHS + limits.PATH_BYTES + 1024, np.uint8),
-        spellings=reserved(fields * WIDE_BLOCK, np.uint8),
-        levels=reserved(limits.NESTING + 1, LEVEL),
-    )
+_NO_FIELDS = new_tree()
 
 
 @inline
-def name_length(out: Examples, entry: Record) -> int:
+def name_length(decoded: Decoded, tree: Tree, name: Record) -> int:
     """The bytes of a feature's name, with one between each two of its pieces."""
-    partner = 1 + _own_length(out, out.partners[at(entry.partner)]) if entry.partner else 0
-    return _own_length(out, entry) + partner
+    partner = 1 + _own_length(tree, decoded.partners.names[at(name.partner)]) if name.partner else 0
+    return _own_length(tree, name) + partner
 
 
 @inline
-def _own_length(out: Examples, entry: Record) -> int:
-    field = out.fields[at(entry.field)]
-    return int(field.path_stop - field.name_start + entry.stop - entry.start + (entry.stop > entry.start))
+def _own_length(tree: Tree, name: Record) -> int:
+    field = tree.fields[at(name.field)]
+    return int(field.path_stop - field.name_start + name.stop - name.start + (name.stop > name.start))

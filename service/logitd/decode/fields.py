@@ -1,113 +1,93 @@
-"""The tree of fields. Settings are matched against a path once, when it is first seen.
-
-The tree is only a memo: it is emptied when full, and no result depends on what it holds.
-"""
+"""Finding a field in the tree. Settings are matched against a path once, when it is first seen."""
 
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Record, at, inline, subroutine
-from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, rarely
-from logitd.decode.examples import Examples
+from logitd.compiled.jit import Array, Record, at, inline, subroutine
+from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, copy_record, rarely
+from logitd.decode.examples import Decoded
 from logitd.decode.keys import NO_KEY, Key, joined, key_of
 from logitd.decode.numbers import write_integer
 from logitd.decode.patterns import Patterns, Use, matches, may_match_longer
+from logitd.decode.tree import FULL_FIELDS, FULL_PATHS, NOWHERE, TOP, Field, Tree
 
-NOWHERE = 0  # stands for everything below a sealed field
-TOP = 1  # the message itself
 NO_ROOM = -1
-UNSPELLED = WIDE_BLOCK + 1
 DOT = ord(".")
 ALLOWANCE = limits.FEATURES + (limits.PATH_BYTES << 32)
 _SIGNS = 2**31 - 2**63
 
 
 @subroutine
-def plant_tree(out: Examples, patterns: Patterns) -> None:
-    tally = out.tally[0]
-    for slot in range(len(out.field_index) if tally.fields else 0):
-        out.field_index[slot] = 0
-    tally.fields, tally.paths = 2, 0
-    nowhere, top = out.fields[NOWHERE], out.fields[TOP]
-    nowhere.sealed = True
-    nowhere.spelling_length = top.spelling_length = UNSPELLED
-    top.first_child = NOWHERE
-    top.key = key_of(NO_KEY, out.paths, 0, 0)
-    top.allowed = not patterns.has_allow_list
-    top.in_example = not patterns.has_root
-    _apply_names(out, patterns, top)
-    top.learned = top.in_example and top.allowed and not top.ignored
-    top.charge = 1
+def plant_tree(tree: Tree, patterns: Patterns) -> None:
+    tree.size, top = TOP + 1, tree.fields[TOP]
+    tree.fields[NOWHERE].sealed = True
+    top.number, top.key, top.charge = TOP, key_of(NO_KEY, tree.paths, 0, 0), 1
+    top.allowed, top.in_example = not patterns.has_allow_list, not patterns.has_root
+    top.has_ids = patterns.whole_categories
+    _apply_names(tree, patterns, top)
+    _conclude(top)
 
 
 @inline
-def named_child(out: Examples, patterns: Patterns, parent: int, start: int, stop: int) -> int:
+def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start: int, stop: int) -> int:
     """The field below `parent` whose key is this span of the text."""
-    if out.fields[at(parent)].sealed:
+    if tree.fields[at(parent)].sealed:
         return NOWHERE
-    address = key_of(joined(parent, 0), out.text, start, stop)
-    slot = _slot(out, address)
-    known: int = out.field_index[at(slot)]
-    return _add_child(out, patterns, parent, start, stop, address, slot) if rarely(not known) else known
+    address = key_of(joined(parent, 0), text, start, stop)
+    known: int = tree.index[at(_slot(tree, address))]
+    return _add_child(tree, patterns, parent, text[start:stop], address) if rarely(not known) else known
 
 
 @inline
-def numbered_child(out: Examples, patterns: Patterns, parent: int, position: int) -> int:
-    if out.fields[at(parent)].sealed:
+def numbered_child(out: Decoded, tree: Tree, patterns: Patterns, parent: int, position: int) -> int:
+    if tree.fields[at(parent)].sealed:
         return NOWHERE
     address = joined(parent, position + 1)
-    slot = _slot(out, address)
-    known: int = out.field_index[at(slot)]
+    known: int = tree.index[at(_slot(tree, address))]
     if rarely(not known):
-        start = out.tally[0].text
-        known = _add_child(
-            out, patterns, parent, start, write_integer(out.text, start, position), address, slot
-        )
+        digits = out.text[out.tally.text : write_integer(out.text, out.tally.text, position)]
+        known = _add_child(tree, patterns, parent, digits, address)
     return known
 
 
 @inline
-def _slot(out: Examples, address: Key) -> int:
-    last = len(out.field_index) - 1
+def _slot(tree: Tree, address: Key) -> int:
+    last = len(tree.index) - 1
     slot = int(np.int64(address >> np.uint64(32))) & last
-    while out.field_index[at(slot)] and out.fields[at(out.field_index[at(slot)])].address != address:
+    while rarely(tree.index[at(slot)] and tree.fields[at(tree.index[at(slot)])].address != address):
         slot = (slot + 1) & last
     return slot
 
 
 @subroutine
-def _add_child(
-    out: Examples, patterns: Patterns, parent_id: int, start: int, stop: int, address: Key, slot: int
-) -> int:
-    tally, parent = out.tally[0], out.fields[parent_id]
+def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, address: Key) -> int:
+    parent, paths = tree.fields[at(parent_number)], tree.paths
     inherited = parent.path_stop - parent.path_start
-    if tally.paths + inherited + stop - start > len(out.paths) - WIDE_BLOCK:
+    if tree.paths_stop + inherited + len(key) > len(paths) - WIDE_BLOCK:
         return NO_ROOM
-    child_id: int = tally.fields
-    out.fields[child_id] = parent
-    child = out.fields[child_id]
-    child.address, child.path_start = address, tally.paths
-    child.first_child = child.next_sibling = NOWHERE
-    child.spelling_length = UNSPELLED
+    copy_record(tree.fields, tree.size, tree.fields, parent_number)
+    child = tree.fields[at(tree.size)]
+    child.number, child.address, child.path_start = tree.size, address, tree.paths_stop
 
-    copy_bytes(out.paths, child.path_start, out.paths, parent.path_start, inherited)
-    out.paths[child.path_start + inherited] = DOT
-    own = child.path_start + inherited + (parent_id != TOP)
-    copy_bytes(out.paths, own, out.text, start, stop - start)
-    child.path_stop = own + stop - start
-    names_restart = parent_id == TOP or parent.role == Use.ROOT or parent.role == Use.FEATURES
+    copy_bytes(paths, child.path_start, paths, parent.path_start, inherited)
+    paths[at(child.path_start + inherited)] = DOT
+    own = child.path_start + inherited + (parent_number != TOP)
+    copy_bytes(paths, own, key, 0, len(key))
+    child.path_stop = own + len(key)
+    names_restart = parent_number == TOP or parent.role == Use.ROOT or parent.role == Use.FEATURES
     child.name_start = own if names_restart else child.path_start + parent.name_start - parent.path_start
 
-    _apply_settings(out, patterns, child)
-    child.key = key_of(NO_KEY, out.paths, child.name_start, child.path_stop)
+    _apply_settings(tree, patterns, child)
+    child.key = key_of(NO_KEY, paths, child.name_start, child.path_stop)
     child.charge = 1 + ((child.path_stop - child.path_start) << 32)
-    out.field_index[slot] = child_id
-    tally.fields, tally.paths = child_id + 1, child.path_stop
-    return child_id
+    tree.index[at(_slot(tree, address))] = child.number
+    tree.size, tree.paths_stop = tree.size + 1, child.path_stop
+    tree.is_full = tree.size > FULL_FIELDS or tree.paths_stop > FULL_PATHS
+    return int(child.number)
 
 
 @inline
-def _apply_settings(out: Examples, patterns: Patterns, field: Record) -> None:
+def _apply_settings(tree: Tree, patterns: Patterns, field: Field) -> None:
     """`field` comes with its parent's marks, and keeps all but the role and conditions."""
     field.role, field.conditions = Use.NOTHING.value, 0
     wanted_below = False
@@ -115,36 +95,45 @@ def _apply_settings(out: Examples, patterns: Patterns, field: Record) -> None:
         pattern = patterns.of_paths[index]
         if pattern.use == Use.ROOT and field.in_example:  # a wildcard would match all that is below, too
             continue
-        if matches(patterns.text, pattern, out.paths, field.path_start, field.path_stop):
+        if matches(patterns.text, pattern, tree.paths, field.path_start, field.path_stop):
             _mark(field, pattern)
-        wanted_below |= may_match_longer(patterns.text, pattern, out.paths, field.path_start, field.path_stop)
+        wanted_below |= may_match_longer(
+            patterns.text, pattern, tree.paths, field.path_start, field.path_stop
+        )
 
     opens_example = field.role == Use.FEATURES or field.role == Use.ROOT
     if opens_example:
         field.name_start, field.in_example = field.path_stop, True
-    allowed_below = _apply_names(out, patterns, field)
+    allowed_below = _apply_names(tree, patterns, field)
     field.ignored |= field.role == Use.LABEL or field.role == Use.WEIGHT
+    _conclude(field)
     may_learn = field.in_example and not field.ignored
-    field.learned = may_learn and field.allowed
-    field.ordinary = field.learned and not (field.role or field.conditions or field.text or field.categorical)
     field.sealed = not (field.learned or wanted_below or opens_example or (may_learn and allowed_below))
 
 
+@inline
+def _conclude(field: Field) -> None:
+    field.learned = field.in_example and field.allowed and not field.ignored
+    field.special = field.role != Use.NOTHING or field.conditions != 0
+    field.ordinary = field.learned and not (field.special or field.text or field.categorical)
+    field.matters = field.learned or field.special
+
+
 @subroutine
-def _apply_names(out: Examples, patterns: Patterns, field: Record) -> bool:
+def _apply_names(tree: Tree, patterns: Patterns, field: Field) -> bool:
     """Returns whether --fields may name something below it."""
     allowed_below = False
     for index in range(len(patterns.of_names) if field.in_example else 0):
         pattern, start, stop = patterns.of_names[index], field.name_start, field.path_stop
-        if matches(patterns.text, pattern, out.paths, start, stop):
+        if matches(patterns.text, pattern, tree.paths, start, stop):
             _mark(field, pattern)
         if pattern.use == Use.ALLOW:
-            allowed_below |= may_match_longer(patterns.text, pattern, out.paths, start, stop)
+            allowed_below |= may_match_longer(patterns.text, pattern, tree.paths, start, stop)
     return allowed_below
 
 
 @inline
-def _mark(field: Record, pattern: Record) -> None:
+def _mark(field: Field, pattern: Record) -> None:
     use = pattern.use
     if use < Use.CONDITION:
         field.role = use

@@ -3,99 +3,91 @@
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, Record, at, inline, subroutine
-from logitd.compiled.primitives import WIDE_BLOCK, common_prefix, copy_bytes, load_word, rarely
-from logitd.decode.examples import Examples
-from logitd.decode.fields import (
-    ALLOWANCE,
-    NOWHERE,
-    TOP,
-    UNSPELLED,
-    named_child,
-    numbered_child,
-    overdrawn,
-)
-from logitd.decode.json_strings import BROKEN, QUOTE, read_string
-from logitd.decode.numbers import read_number
+from logitd.compiled.jit import Array, at, inline
+from logitd.compiled.primitives import load_word, rarely
+from logitd.decode.examples import Decoded
+from logitd.decode.fields import ALLOWANCE, numbered_child, overdrawn
+from logitd.decode.json_keys import BAD_KEY, comes_true, read_key
+from logitd.decode.json_strings import BROKEN, QUOTE, read_string, skip_space
+from logitd.decode.numbers import MINUS, read_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import refuse_container, take_special
+from logitd.decode.tree import NOWHERE, TOP, Field, Tree
 from logitd.decode.values import add_category, add_number, add_string
 
-OPEN_OBJECT, CLOSE_OBJECT, COMMA, COLON, MINUS, ZERO, LOWER_T, LOWER_F, LOWER_N = b"{},:-0tfn"
+OPEN_OBJECT, CLOSE_OBJECT, COMMA, LOWER_T, LOWER_F, LOWER_N = b"{},tfn"
 _TRUE, _FALSE, _NULL, _NAN, _INFINITY = (
     np.uint64(int.from_bytes(word, "little")) for word in (b"true", b"false", b"null", b"NaN", b"Infinity")
 )
 _BYTE_ORDER_MARK = np.uint64(0xBFBBEF)
-_WHITE_SPACE = sum(1 << byte for byte in b" \t\n\r")
-_BAD_KEY = -2
 
 
 @inline
-def scan_json(out: Examples, patterns: Patterns, index: int, end: int) -> int:
+def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) -> int:
     """Read the message at text[index:end], which a zero follows. EXAMPLE means only that it is well formed."""
-    text, tally = out.text, out.tally[0]
-    index = _skip_space(text, index + 3 * _starts_with(text, index, _BYTE_ORDER_MARK, 3))
+    text, tally = out.text, out.tally
+    index = skip_space(text, index + 3 * _starts_with(text, index, _BYTE_ORDER_MARK, 3))
     is_object = text[at(index)] == OPEN_OBJECT
     field, parent = TOP if is_object else NOWHERE, NOWHERE
     depth, position, closer, allowance = 0, 0, 0, ALLOWANCE
     kept = (-1, 0, 0)  # what `features` held, once it has been read
-
     while True:
         # A value of `field` starts here.
-        byte, record, opened = text[at(index)], out.fields[at(field)], False
+        byte, record, guess = text[at(index)], tree.fields[at(field)], tree.after[at(field)]
         if rarely(not record.ordinary and record.role == Use.FEATURES and field != parent):
             kept = _begin_features(out, byte)
-        if rarely(
+        if byte == QUOTE:
+            index = _take_string(out, patterns, record, index + 1, field == parent)
+        elif rarely(
             byte | 32 == OPEN_OBJECT
-        ):  # or a list: they differ by a bit, and each is 2 below its closer
+        ):  # or a list: they differ by a bit, and lie 2 below their closers
             if depth == limits.NESTING:
                 return Outcome.TOO_DEEP.value
             refuse_container(out, record.role)
             level = out.levels[at(depth)]
             level.field, level.position, level.closer = parent, position, closer
-            parent, position, closer, depth = field, 0, byte + 2, depth + 1
-            index = _skip_space(text, index + 1)
-            opened = text[at(index)] != closer
+            parent, position, closer, depth = field, -1, byte + 2, depth + 1
+            guess, index = tree.inside[at(field)], index + 1
         else:
-            index = _take_scalar(out, patterns, field, index, field == parent)
-            if rarely(index == BROKEN):
+            index = _take_bare(out, patterns, record, index)
+        if rarely(index == BROKEN):
+            return Outcome.MALFORMED.value
+
+        # Go on to the next value, and close what ends before it.
+        while rarely(closer != CLOSE_OBJECT or not comes_true(guess, text, index)):
+            start, index = index, skip_space(text, index)
+            if depth == 0:
+                return _finish(out, kept, is_object) if index == end else Outcome.MALFORMED.value
+            if text[at(index)] == closer:
+                if tree.fields[at(parent)].role == Use.FEATURES:
+                    kept = (tally.numbers, tally.categories, tally.feature_fault)
+                depth, guess, index = depth - 1, tree.after[at(parent)], index + 1
+                level = out.levels[at(depth)]
+                parent, position, closer = level.field, level.position, level.closer
+                continue
+            if position >= 0 and text[at(index)] != COMMA:
                 return Outcome.MALFORMED.value
-
-        # Close what ends here, up to the next comma.
-        while not opened:
-            if rarely(text[at(index)] != COMMA or depth == 0):
-                index = _skip_space(text, index)
-                if depth == 0:
-                    return _finish(out, kept, is_object) if index == end else Outcome.MALFORMED.value
-                if text[at(index)] == closer:
-                    if out.fields[at(parent)].role == Use.FEATURES:
-                        kept = (tally.numbers, tally.categories, tally.feature_fault)
-                    depth, field, index = depth - 1, parent, index + 1
-                    level = out.levels[at(depth)]
-                    parent, position, closer = level.field, level.position, level.closer
-                    continue
-                if text[at(index)] != COMMA:
-                    return Outcome.MALFORMED.value
-            index, position = index + 1, position + 1
+            index += position >= 0
+            if closer == CLOSE_OBJECT:
+                field, index = read_key(out, tree, patterns, parent, guess, start, index)
+            else:
+                index = skip_space(text, index)
+                field = _list_field(out, tree, patterns, parent, position + 1, text[at(index)])
+            if rarely(field < NOWHERE):
+                return Outcome.MALFORMED.value if field == BAD_KEY else Outcome.TOO_MANY_FEATURES.value
             break
-
-        if closer == CLOSE_OBJECT:
-            field, index = _read_key(out, patterns, parent, field, position, index)
         else:
-            index = _skip_space(text, index)
-            field = _list_field(out, patterns, parent, position, text[at(index)])
-        if rarely(field < NOWHERE):
-            return Outcome.MALFORMED.value if field == _BAD_KEY else Outcome.TOO_MANY_FEATURES.value
-        allowance -= out.fields[at(field)].charge
+            field, index = guess.field, index + guess.length
+        position, allowance = position + 1, allowance - tree.fields[at(field)].charge
         if rarely(overdrawn(allowance)):
             return Outcome.TOO_MANY_FEATURES.value
 
 
 @inline
-def _begin_features(out: Examples, byte: int) -> tuple[int, int, int]:
+def _begin_features(out: Decoded, byte: int) -> tuple[int, int, int]:
     """With a `features` key, the other fields are not features: forget those read so far."""
-    tally, head = out.tally[0], out.heads[at(out.tally[0].examples)]
+    tally, head = out.tally, out.heads[at(out.tally.examples)]
     tally.numbers, tally.categories = head.numbers_stop, head.categories_stop
     tally.feature_fault = Outcome.EXAMPLE.value
     is_empty = byte | 32 == LOWER_N  # null or NaN
@@ -103,8 +95,8 @@ def _begin_features(out: Examples, byte: int) -> tuple[int, int, int]:
 
 
 @inline
-def _finish(out: Examples, kept: tuple[int, int, int], is_object: bool) -> int:
-    tally = out.tally[0]
+def _finish(out: Decoded, kept: tuple[int, int, int], is_object: bool) -> int:
+    tally = out.tally
     if kept[0] >= 0:
         tally.numbers, tally.categories, tally.feature_fault = kept
         tally.weight *= tally.plain_weight  # the settings leave one of the two at 1
@@ -112,40 +104,32 @@ def _finish(out: Examples, kept: tuple[int, int, int], is_object: bool) -> int:
 
 
 @inline
-def _take_scalar(out: Examples, patterns: Patterns, field: int, start: int, is_tag: bool) -> int:
-    """The index after it, or BROKEN."""
-    text, record = out.text, out.fields[at(field)]
-    byte, ordinary = text[at(start)], record.ordinary
-    if byte == QUOTE:
-        stop, after = read_string(text, start + 1, ordinary or record.learned or _is_special(record))
-        if rarely(stop == BROKEN):
-            return BROKEN
-        if rarely(not ordinary and _is_special(record) and stop > start + 1):
-            take_special(out, patterns, record.role, record.conditions, start + 1, stop, True)
-        if ordinary or record.learned:
-            add_string(out, patterns, field, start + 1, stop, is_tag)
-        return after
-    if rarely(text[at(start + (byte == MINUS))] > ZERO + 9):
-        return _take_word(out, patterns, field, start)
-    number = read_number(text, start, out.tally[0].text)
-    if rarely(not number.is_json):
+def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_tag: bool) -> int:
+    """This and the next two return the index after the value, or BROKEN."""
+    stop, after = read_string(out.text, start, field.matters)
+    if rarely(stop == BROKEN):
         return BROKEN
-    if rarely(not ordinary and _is_special(record)):
-        take_special(out, patterns, record.role, record.conditions, start, number.stop, False)
-    if ordinary or record.learned:
-        add_number(out, patterns, field, number)
+    if rarely(not field.ordinary and field.special and stop > start):
+        take_special(out, patterns, field.role, field.conditions, start, stop, True)
+    add_string(out, field, start, stop, is_tag)
+    return after
+
+
+@inline
+def _take_bare(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
+    number = read_number(out.text, start, out.tally.text)
+    if rarely(not number.is_json):
+        return _take_word(out, patterns, field, start)
+    if rarely(not field.ordinary and field.special):
+        take_special(out, patterns, field.role, field.conditions, start, number.stop, False)
+    add_number(out, field, number)
     return number.stop
 
 
 @inline
-def _is_special(field: Record) -> bool:
-    return bool(field.role | field.conditions)
-
-
-@subroutine
-def _take_word(out: Examples, patterns: Patterns, field: int, start: int) -> int:
+def _take_word(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
     """true, false, null, and the NaN and Infinity that Python writes."""
-    text, record = out.text, out.fields[at(field)]
+    text = out.text
     if _starts_with(text, start, _NULL, 4):
         return start + 4
     if _starts_with(text, start, _NAN, 3):
@@ -156,70 +140,26 @@ def _take_word(out: Examples, patterns: Patterns, field: int, start: int) -> int
     if not (length or infinite):
         return BROKEN
     stop: int = unsigned + 8 if infinite else start + length
-    if _is_special(record):
-        take_special(out, patterns, record.role, record.conditions, start, stop, False)
-    if record.learned and infinite:
-        out.tally[0].feature_fault = Outcome.NUMBER_TOO_LARGE.value
-    elif record.learned:
+    if field.special:
+        take_special(out, patterns, field.role, field.conditions, start, stop, False)
+    if field.learned and infinite:
+        out.tally.feature_fault = Outcome.NUMBER_TOO_LARGE.value
+    elif field.learned:
         add_category(out, field, start, stop, True)
     return stop
 
 
 @inline
-def _read_key(
-    out: Examples, patterns: Patterns, parent: int, previous: int, position: int, start: int
-) -> tuple[int, int]:
-    """A member's field and where its value starts. Most keys are spelled and ordered as in the last message."""
-    guess = out.fields[at(previous)].next_sibling if position else out.fields[at(parent)].first_child
-    length = out.fields[at(guess)].spelling_length
-    same = common_prefix(out.text, start, out.spellings, guess * WIDE_BLOCK) >= length
-    if rarely(not same or out.text[at(start + length)] <= 32):
-        return _look_up_key(out, patterns, parent, previous, position, start)
-    return guess, start + length
-
-
-@inline
-def _look_up_key(
-    out: Examples, patterns: Patterns, parent: int, previous: int, position: int, start: int
-) -> tuple[int, int]:
-    quote = _skip_space(out.text, start)
-    if out.text[at(quote)] != QUOTE:
-        return _BAD_KEY, start
-    stop, after = read_string(out.text, quote + 1, not out.fields[at(parent)].sealed)
-    colon = _skip_space(out.text, after) if stop != BROKEN else quote
-    if out.text[at(colon)] != COLON:
-        return _BAD_KEY, start
-    value = _skip_space(out.text, colon + 1)
-    field = named_child(out, patterns, parent, quote + 1, stop)
-    if field > NOWHERE:
-        if position:
-            out.fields[at(previous)].next_sibling = field
-        else:
-            out.fields[at(parent)].first_child = field
-        intact = stop + 1 == after and value - start <= WIDE_BLOCK
-        out.fields[at(field)].spelling_length = value - start if intact else UNSPELLED
-        copy_bytes(out.spellings, field * WIDE_BLOCK, out.text, start, WIDE_BLOCK)
-    return field, value
-
-
-@inline
-def _list_field(out: Examples, patterns: Patterns, parent: int, position: int, byte: int) -> int:
+def _list_field(out: Decoded, tree: Tree, patterns: Patterns, parent: int, position: int, byte: int) -> int:
     """Tags belong to the list's own field, and all else to one named by its position."""
-    record = out.fields[at(parent)]
+    record = tree.fields[at(parent)]
     is_word = (byte == QUOTE) | (byte == LOWER_T) | (byte == LOWER_F)
     is_tag = is_word or ((record.categorical or record.text) and byte | 32 != OPEN_OBJECT)
     if not is_tag:
-        return numbered_child(out, patterns, parent, position)
+        return numbered_child(out, tree, patterns, parent, position)
     return parent if record.learned or record.conditions else NOWHERE
 
 
 @inline
 def _starts_with(text: Array, index: int, word: np.uint64, length: int) -> bool:
     return bool((load_word(text, index) ^ word) << np.uint64(64 - 8 * length) == 0)
-
-
-@inline
-def _skip_space(text: Array, index: int) -> int:
-    while text[at(index)] <= 32 and _WHITE_SPACE >> text[at(index)] & 1:
-        index += 1
-    return index

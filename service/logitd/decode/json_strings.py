@@ -1,4 +1,4 @@
-"""JSON's strings."""
+"""JSON's strings and white space."""
 
 from logitd.compiled.jit import Array, at, inline, subroutine
 from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
@@ -7,7 +7,15 @@ from logitd.decode.unicode import REPLACEMENT, read_character, write_character
 QUOTE, BACKSLASH, LOWER_U = b'"\\u'
 ZERO, NINE, LOWER_A, LOWER_F = b"09af"
 BROKEN = -1
+_WHITE_SPACE = sum(1 << byte for byte in b" \t\n\r")
 _ESCAPES, _ESCAPED = tuple(b'"\\/bfnrt'), tuple(b'"\\/\b\f\n\r\t')
+
+
+@inline
+def skip_space(text: Array, index: int) -> int:
+    while text[at(index)] <= 32 and _WHITE_SPACE >> text[at(index)] & 1:
+        index += 1
+    return index
 
 
 @inline
@@ -16,10 +24,7 @@ def read_string(text: Array, start: int, matters: bool) -> tuple[int, int]:
 
     The first is BROKEN for an invalid string. One that does not matter may hold invalid UTF-8.
     """
-    index = start
-    while rarely(not _unusual_bytes(text, index)):
-        index += BLOCK
-    index += trailing_zeros(_unusual_bytes(text, index))
+    index = start + trailing_zeros(_unusual_bytes(text, start) | 1 << BLOCK)
     if rarely(text[at(index)] != QUOTE):
         return _read_rest(text, index, matters)
     return index, index + 1
@@ -35,7 +40,9 @@ def _unusual_bytes(text: Array, index: int) -> int:
 
 @subroutine
 def _read_rest(text: Array, index: int, matters: bool) -> tuple[int, int]:
-    end = index
+    while not _unusual_bytes(text, index):
+        index += BLOCK
+    end = index = index + trailing_zeros(_unusual_bytes(text, index))
     while text[at(index)] != QUOTE:
         byte = text[at(index)]
         if byte == BACKSLASH:

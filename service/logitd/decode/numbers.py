@@ -17,7 +17,7 @@ from logitd.compiled.primitives import (
     wide_product,
 )
 
-ZERO, MINUS, PLUS, POINT, LOWER_E = b"0-+.e"
+ZERO, NINE, MINUS, PLUS, POINT, LOWER_E = b"09-+.e"
 _U = np.uint64
 _REACH = 280  # powers of ten up to here give neither overflow nor a subnormal result
 
@@ -33,6 +33,9 @@ _POWERS = [_leading_bits(power) for power in range(-_REACH, _REACH + 1)]
 _POWER_BITS = np.array([bits for bits, _ in _POWERS], np.uint64)
 _POWER_SHIFTS = np.array([shift for _, shift in _POWERS], np.int64)
 _SMALL_POWERS = 10 ** np.arange(9, dtype=np.uint64)
+_EXACT_POWERS = 10.0 ** np.arange(15)
+# By its count of digits, the least that a whole number with no needless zero can be.
+_LEAST = np.array([1, 0, *(10**power for power in range(1, 18))], np.uint64)
 
 
 class Number(NamedTuple):
@@ -53,16 +56,15 @@ class Number(NamedTuple):
 def read_number(text: Array, start: int, scratch: int) -> Number:
     """Read as much as looks like a number. `text[scratch:]` is free, with room for a copy of it."""
     negative = text[at(start)] == MINUS
-    digits = start + (negative | (text[at(start)] == PLUS))
+    digits = start + negative
     point, mantissa = _read_digits(text, digits, _U(0))
     whole_digits, follows = point - digits, text[at(point)]
-    is_json = (whole_digits == 1) | ((whole_digits > 1) & (text[at(digits)] != ZERO))
-    is_json &= text[at(start)] != PLUS
-    if follows != POINT and follows | 32 != LOWER_E and whole_digits <= 18:
-        value = _signed(float(np.int64(mantissa)), negative)
-        is_plain = is_json & (not negative or mantissa != 0)
-        return Number(value, start, digits, point, point, point, 0, is_json, is_plain)
+    is_whole = follows != POINT and follows | 32 != LOWER_E and whole_digits < len(_LEAST)
+    if is_whole and mantissa >= max(_LEAST[at(whole_digits)], _U(negative)):
+        value = float(-np.int64(mantissa) if negative else np.int64(mantissa))
+        return Number(value, start, digits, point, point, point, 0, True, True)
 
+    is_json = (whole_digits == 1) | ((whole_digits > 1) & (text[at(digits)] != ZERO))
     digits_stop, decimals = point, 0
     if follows == POINT:
         digits_stop, mantissa = _read_digits(text, point + 1, mantissa)
@@ -72,12 +74,21 @@ def read_number(text: Array, start: int, scratch: int) -> Number:
     if rarely(text[at(stop)] | 32 == LOWER_E):
         stop, exponent = _read_exponent(text, stop)
     size = -1.0
-    if digits_stop - digits <= 19 or _fits_a_word(text, digits, digits_stop):
+    if digits_stop - digits <= len(_EXACT_POWERS) - 1 and not exponent:
+        size = np.int64(mantissa) / _EXACT_POWERS[at(decimals)]  # both are exact, so it is rounded once
+    elif digits_stop - digits <= 19 or _fits_a_word(text, digits, digits_stop):
         size = _nearest(mantissa, exponent - decimals)
     if rarely(size < 0):
         size = _nearest_slowly(text, digits, digits_stop, exponent - decimals, scratch)
     value = _signed(size, negative)
     return Number(value, start, digits, point, digits_stop, stop, exponent, is_json, False)
+
+
+@inline
+def read_signed_number(text: Array, start: int, scratch: int) -> Number:
+    """Outside JSON a plus sign may come first. The number then starts after it."""
+    has_plus = rarely(text[at(start)] == PLUS) and text[at(start + 1)] != MINUS
+    return read_number(text, start + has_plus, scratch)
 
 
 @inline
@@ -95,18 +106,24 @@ def fills(number: Number, stop: int) -> bool:
 
 @inline
 def _read_digits(text: Array, index: int, mantissa: Any) -> tuple[int, Any]:
-    """Eight digits at a time, with no branch on how many there are."""
-    while True:
-        word = load_word(text, index) ^ _U(0x3030303030303030)
-        count = trailing_zeros(((word + _U(0x7676767676767676)) | word) & _U(0x8080808080808080)) >> 3
-        half_shift = _U(32 - 4 * count)
-        word = word << half_shift << half_shift
-        word = (word * _U(2561) >> _U(8)) & _U(0x00FF00FF00FF00FF)
-        word = (word * _U(6553601) >> _U(16)) & _U(0x0000FFFF0000FFFF)
-        mantissa = mantissa * _SMALL_POWERS[at(count)] + (word * _U(42949672960001) >> _U(32))
-        index += count
-        if count < 8:
-            return index, mantissa
+    """Past the first eight it takes sixteen at a time, since a float at full precision has about that many."""
+    stop, mantissa = _read_eight(text, index, mantissa)
+    while stop == index + 8:
+        index, mantissa = _read_eight(text, index + 8, mantissa)
+        stop, mantissa = _read_eight(text, index, mantissa)
+    return stop, mantissa
+
+
+@inline
+def _read_eight(text: Array, index: int, mantissa: Any) -> tuple[int, Any]:
+    """Up to eight digits, with no branch on how many there are."""
+    word = load_word(text, index) ^ _U(0x3030303030303030)
+    count = trailing_zeros(((word + _U(0x7676767676767676)) | word) & _U(0x8080808080808080)) >> 3
+    half_shift = _U(32 - 4 * count)
+    word = word << half_shift << half_shift
+    word = (word * _U(2561) >> _U(8)) & _U(0x00FF00FF00FF00FF)
+    word = (word * _U(6553601) >> _U(16)) & _U(0x0000FFFF0000FFFF)
+    return index + count, mantissa * _SMALL_POWERS[at(count)] + (word * _U(42949672960001) >> _U(32))
 
 
 @subroutine
@@ -114,7 +131,7 @@ def _read_exponent(text: Array, letter: int) -> tuple[int, int]:
     sign = text[letter + 1]
     first = index = letter + 1 + (sign == MINUS or sign == PLUS)  # noqa: SIM109
     size = 0
-    while ZERO <= text[index] <= ZERO + 9:
+    while ZERO <= text[index] <= NINE:
         size = min(size * 10 + text[index] - ZERO, 10**10)
         index += 1
     return (index, -size if sign == MINUS else size) if index > first else (letter, 0)
@@ -139,9 +156,8 @@ def _nearest(mantissa: Any, power: int) -> float:
     spare = leading_zeros(high)
     high <<= _U(spare)
     rest = np.int64(high & _U(0x7FF))
-    if rarely(
-        at(rest - 0x3FC) <= 4
-    ):  # the true rest is up to 4 more, so near one half it could go either way
+    # The true rest is up to 4 more, so near one half it could go either way.
+    if rarely(at(rest - 0x3FC) <= 4):
         return -1.0
     scale: float = float_of((_POWER_SHIFTS[at(power + _REACH)] + 75 - shift - spare + 1023) << 52)
     return float(np.int64(high >> _U(11)) + (rest > 0x400)) * scale

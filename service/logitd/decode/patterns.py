@@ -53,9 +53,10 @@ class Patterns(NamedTuple):
     has_allow_list: bool
     skip_unlabelled: bool
     whole_categories: bool
+    labelled: bool
 
 
-def compile_patterns(settings: FieldSettings, whole_categories: bool) -> Patterns:
+def compile_patterns(settings: FieldSettings, whole_categories: bool, labelled: bool) -> Patterns:
     text = bytearray()
 
     def table(rows: list[tuple[Use, str, int]]) -> Array:
@@ -82,6 +83,7 @@ def compile_patterns(settings: FieldSettings, whole_categories: bool) -> Pattern
         has_allow_list=bool(settings.fields),
         skip_unlabelled=settings.skip_unlabelled,
         whole_categories=whole_categories,
+        labelled=labelled,
     )
 
 

@@ -3,8 +3,8 @@
 import math
 
 from logitd.compiled.jit import at, inline, subroutine
-from logitd.decode.examples import Examples
-from logitd.decode.numbers import fills, read_number
+from logitd.decode.examples import Decoded
+from logitd.decode.numbers import fills, read_signed_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use, matches
 from logitd.decode.values import is_plain_decimal, spell
@@ -14,17 +14,17 @@ UNREADABLE = -1.0  # as a weight: rejected like any negative one
 
 @subroutine
 def take_special(
-    out: Examples, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
+    out: Decoded, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
 ) -> None:
     """Take a scalar that is not empty. Numbers go by their plain spelling, so that equal ones match alike."""
-    tally = out.tally[0]
-    number = read_number(out.text, start, tally.text)
-    is_number = is_plain_decimal(number, stop) if quoted else fills(number, stop)
+    tally = out.tally
+    number = read_signed_number(out.text, start, tally.text)
+    is_number = number.start == start and is_plain_decimal(number, stop) if quoted else fills(number, stop)
     is_number &= math.isfinite(number.value)
     if conditions:
         _test_conditions(out, patterns, conditions, start, stop)
-    if is_number and not number.is_plain_integer:
-        start, stop, _ = spell(out, number)
+    if is_number and not (number.is_plain_integer and number.start == start):
+        start, stop, _ = spell(out, number.start)
         _test_conditions(out, patterns, conditions, start, stop)
     if role == Use.LABEL:
         _take_label(out, patterns, start, stop)
@@ -35,9 +35,9 @@ def take_special(
 
 
 @inline
-def refuse_container(out: Examples, role: int) -> None:
+def refuse_container(out: Decoded, role: int) -> None:
     """An object or a list stands where one value belongs."""
-    tally = out.tally[0]
+    tally = out.tally
     if role == Use.LABEL:
         tally.label_fault = Outcome.BAD_LABEL.value
     elif role == Use.WEIGHT:
@@ -47,16 +47,16 @@ def refuse_container(out: Examples, role: int) -> None:
 
 
 @inline
-def _test_conditions(out: Examples, patterns: Patterns, conditions: int, start: int, stop: int) -> None:
+def _test_conditions(out: Decoded, patterns: Patterns, conditions: int, start: int, stop: int) -> None:
     for index in range(len(patterns.of_values)):
         wanted = patterns.of_values[at(index)]
         if wanted.bit & conditions and matches(patterns.text, wanted, out.text, start, stop):
-            out.tally[0].conditions_met |= wanted.bit
+            out.tally.conditions_met |= wanted.bit
 
 
 @inline
-def _take_label(out: Examples, patterns: Patterns, start: int, stop: int) -> None:
-    tally = out.tally[0]
+def _take_label(out: Decoded, patterns: Patterns, start: int, stop: int) -> None:
+    tally = out.tally
     for index in range(len(patterns.of_labels)):
         word = patterns.of_labels[at(index)]
         if matches(patterns.text, word, out.text, start, stop):

@@ -4,12 +4,12 @@ import numpy as np
 
 from logitd import limits
 from logitd.compiled.jit import Array, Record, at, inline, subroutine
-from logitd.compiled.primitives import BLOCK, bytes_between, rarely
-from logitd.decode.examples import Examples
+from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
+from logitd.decode.examples import Decoded
 from logitd.decode.keys import key_of
-from logitd.decode.numbers import MINUS, ZERO, Number, read_number, write_plainly
+from logitd.decode.numbers import MINUS, NINE, Number, read_number, write_plainly
 from logitd.decode.outcomes import Outcome
-from logitd.decode.patterns import Patterns
+from logitd.decode.tree import Field
 from logitd.decode.unicode import fold, read_character, write_character
 
 SPACE = ord(" ")
@@ -18,15 +18,10 @@ TEXT_PARTS = 3
 
 
 @inline
-def add_string(out: Examples, patterns: Patterns, field: int, start: int, stop: int, is_tag: bool) -> None:
+def add_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
     """A tag is a string in a list."""
-    if rarely(start == stop):
-        return
-    record = out.fields[at(field)]
-    if rarely(not record.ordinary and record.text):
-        add_words(out, field, start, stop)
-    elif rarely(not (_plainly_a_category(out.text, start, stop) or is_tag or record.categorical)):
-        _add_untyped_string(out, patterns, field, start, stop)
+    if rarely(not (field.ordinary and _plainly_a_category(out.text, start, stop))):
+        _add_any_string(out, field, start, stop, is_tag)
     else:
         add_category(out, field, start, stop, True)
 
@@ -34,19 +29,23 @@ def add_string(out: Examples, patterns: Patterns, field: int, start: int, stop: 
 @inline
 def _plainly_a_category(text: Array, start: int, stop: int) -> bool:
     """Short, with no space, and with something that no decimal has: true of most strings."""
-    own = (1 << min(stop - start, BLOCK)) - 1
-    spaces = bytes_between(text, start, 0, SPACE) & own
-    others = ~bytes_between(text, start, MINUS, ZERO + 9) & own
-    return bool((stop - start <= BLOCK) & (spaces == 0) & (others != 0))
+    first_space = trailing_zeros(bytes_between(text, start, 0, SPACE) | 1 << BLOCK)
+    first_other = trailing_zeros(~bytes_between(text, start, MINUS, NINE))
+    return bool(first_other < stop - start <= first_space)
 
 
-@inline
-def _add_untyped_string(out: Examples, patterns: Patterns, field: int, start: int, stop: int) -> None:
-    number = read_number(out.text, start, out.tally[0].text)
-    if is_plain_decimal(number, stop):
-        add_number(out, patterns, field, number)
-    elif _is_text(out.text, start, stop):
-        add_words(out, field, start, stop)
+@subroutine
+def _add_any_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
+    if start == stop or not field.learned:
+        return
+    speaks_for_itself = not (is_tag or field.categorical or field.text)
+    if speaks_for_itself and out.text[at(start)] <= NINE:
+        number = read_number(out.text, start, out.tally.text)
+        if is_plain_decimal(number, stop):
+            add_number(out, field, number)
+            return
+    if field.text or (speaks_for_itself and _is_text(out.text, start, stop)):
+        _add_words(out, field, start, stop)
     else:
         add_category(out, field, start, stop, True)
 
@@ -71,51 +70,51 @@ def _is_text(text: Array, start: int, stop: int) -> bool:
 
 
 @subroutine
-def add_words(out: Examples, field: int, start: int, stop: int) -> None:
+def _add_words(out: Decoded, field: Field, start: int, stop: int) -> None:
     """Each word is lowered where it stands."""
-    text, word, end = out.text, start, start
+    text, tally, word, end = out.text, out.tally, start, start
     while start < stop:
         code, start = read_character(text, start)
         letter = fold(code)
         if letter:
             end = write_character(text, end, letter)
         else:
-            add_category(out, field, word, end, end > word)
+            add_category(out, field, word, end, (end > word) & (tally.categories < tally.category_limit))
             word = end = start
     add_category(out, field, word, end, end > word)
 
 
 @inline
-def add_number(out: Examples, patterns: Patterns, field: int, number: Number) -> None:
-    record, size = out.fields[at(field)], abs(number.value)
-    as_category = rarely(not record.ordinary and (record.categorical or record.text))
+def add_number(out: Decoded, field: Field, number: Number) -> None:
+    if rarely(not field.ordinary) and not field.learned:
+        return
+    size = abs(number.value)
+    as_category = rarely(not field.ordinary and (field.categorical or field.text))
     if not as_category or size > limits.NUMBER_SIZE:
         add_measure(out, field, number.value)
-    may_be_id = patterns.whole_categories & (size >= SMALLEST_ID)
+    may_be_id = field.has_ids & (size >= SMALLEST_ID)
     if number.is_plain_integer:
         add_category(out, field, number.start, number.stop, as_category | may_be_id)
     elif rarely(as_category | (may_be_id & (size == np.floor(size)))) and size <= limits.NUMBER_SIZE:
-        start, stop, whole = spell(out, number)
+        start, stop, whole = spell(out, number.start)
         add_category(out, field, start, stop, as_category | whole)
 
 
 @inline
-def add_measure(out: Examples, field: int, value: float) -> None:
-    tally = out.tally[0]
+def add_measure(out: Decoded, field: Field, value: float) -> None:
+    count = out.tally.numbers
     if rarely(not abs(value) <= limits.NUMBER_SIZE):
-        tally.feature_fault = Outcome.NUMBER_TOO_LARGE.value
-    entry = out.numbers[at(tally.numbers)]
-    entry.key, entry.value = out.fields[at(field)].key, value
-    _name(entry, field, 0, 0)
-    tally.numbers = min(tally.numbers + 1, tally.number_limit)
+        out.tally.feature_fault = Outcome.NUMBER_TOO_LARGE.value
+    out.numbers.keys[at(count)], out.numbers.values[at(count)] = field.key, value
+    _name(out.numbers.names[at(count)], field, 0, 0)
+    out.tally.numbers = count + 1
 
 
-@inline
-def spell(out: Examples, number: Number) -> tuple[int, int, bool]:
-    """The span of a finite number's plain spelling, and whether it is whole."""
-    tally = out.tally[0]
-    start = tally.text
-    stop, whole = write_plainly(out.text, number, start)
+@subroutine
+def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
+    """The span of the plain spelling of the finite number that starts here, and whether it is whole."""
+    tally, start = out.tally, out.tally.text
+    stop, whole = write_plainly(out.text, read_number(out.text, index, start), start)
     if stop > tally.text_limit:
         tally.feature_fault = Outcome.TOO_MANY_FEATURES.value
     else:
@@ -124,15 +123,14 @@ def spell(out: Examples, number: Number) -> tuple[int, int, bool]:
 
 
 @inline
-def add_category(out: Examples, field: int, start: int, stop: int, wanted: bool) -> None:
+def add_category(out: Decoded, field: Field, start: int, stop: int, wanted: bool) -> None:
     """An unwanted one is written all the same, and then overwritten: that costs less than a branch."""
-    tally = out.tally[0]
-    entry = out.categories[at(tally.categories)]
-    entry.key, entry.value = key_of(out.fields[at(field)].key, out.text, start, stop), 1.0
-    _name(entry, field, start, stop)
-    tally.categories = min(tally.categories + wanted, tally.category_limit)
+    count = out.tally.categories
+    out.categories.keys[at(count)] = key_of(field.key, out.text, start, stop)
+    _name(out.categories.names[at(count)], field, start, stop)
+    out.tally.categories = count + wanted
 
 
 @inline
-def _name(entry: Record, field: int, start: int, stop: int) -> None:
-    entry.field, entry.partner, entry.start, entry.stop = field, 0, start, stop
+def _name(name: Record, field: Field, start: int, stop: int) -> None:
+    name.field, name.partner, name.start, name.stop = field.number, 0, start, stop

@@ -8,12 +8,13 @@ import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, subroutine
 from logitd.compiled.primitives import BLOCK, bytes_between, load_word, rarely, trailing_zeros
-from logitd.decode.examples import Examples
-from logitd.decode.fields import ALLOWANCE, NO_ROOM, NOWHERE, TOP, named_child, numbered_child, overdrawn
-from logitd.decode.numbers import Number, fills, read_number
+from logitd.decode.examples import Decoded
+from logitd.decode.fields import ALLOWANCE, NO_ROOM, named_child, numbered_child, overdrawn
+from logitd.decode.numbers import Number, fills, read_signed_number
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import UNREADABLE, take_special
+from logitd.decode.tree import NOWHERE, TOP, Field, Tree
 from logitd.decode.values import SPACE, add_measure, add_number, add_string
 
 BAR, COLON, EQUALS, APOSTROPHE, HASH, NEWLINE = b"|:='#\n"
@@ -23,7 +24,7 @@ _QUERY_ID = tuple(b"qid:")
 
 
 @inline
-def scan_vw(out: Examples, patterns: Patterns, index: int, end: int) -> int:
+def scan_vw(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) -> int:
     """Read the line at text[index:end], which a zero follows. EXAMPLE means only that it is well formed."""
     bar = index
     while bar < end and out.text[at(bar)] != BAR:
@@ -32,11 +33,11 @@ def scan_vw(out: Examples, patterns: Patterns, index: int, end: int) -> int:
         return Outcome.SKIPPED.value
     if bar == end or not _read_head(out, patterns, index, bar):
         return Outcome.MALFORMED.value
-    return _read_features(out, patterns, bar, end, False)
+    return _read_features(out, tree, patterns, bar, end, False)
 
 
 @inline
-def scan_libsvm(out: Examples, patterns: Patterns, index: int, end: int) -> int:
+def scan_libsvm(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) -> int:
     text, comment = out.text, index
     while comment < end and text[at(comment)] != HASH:
         comment += 1
@@ -50,11 +51,11 @@ def scan_libsvm(out: Examples, patterns: Patterns, index: int, end: int) -> int:
         start = _skip_space(text, stop, comment)
     if (text[start], text[start + 1], text[start + 2], text[start + 3]) == _QUERY_ID:
         start = _token_stop(text, start + 4)
-    return _read_features(out, patterns, start, comment, True)
+    return _read_features(out, tree, patterns, start, comment, True)
 
 
 @inline
-def _read_head(out: Examples, patterns: Patterns, index: int, bar: int) -> bool:
+def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
     """The label and importance. A tag is the last word, if it starts with an apostrophe or touches the bar."""
     text, words = out.text, 0
     while _skip_space(text, index, bar) < bar:
@@ -66,9 +67,9 @@ def _read_head(out: Examples, patterns: Patterns, index: int, bar: int) -> bool:
         if words == 0:
             take_special(out, patterns, Use.LABEL.value, 0, start, index, False)
         else:
-            number = read_number(text, start, out.tally[0].text)
+            number = read_signed_number(text, start, out.tally.text)
             if words == 1:
-                out.tally[0].weight = number.value if fills(number, index) else UNREADABLE
+                out.tally.weight = number.value if fills(number, index) else UNREADABLE
             elif words > 2 or not fills(number, index) or number.value:
                 return False  # an initial prediction would change what the weights mean
         words += 1
@@ -76,7 +77,9 @@ def _read_head(out: Examples, patterns: Patterns, index: int, bar: int) -> bool:
 
 
 @inline
-def _read_features(out: Examples, patterns: Patterns, index: int, end: int, is_libsvm: bool) -> int:
+def _read_features(
+    out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int, is_libsvm: bool
+) -> int:
     text, namespace, scale, unnamed, allowance = out.text, TOP, 1.0, 0, ALLOWANCE
     while True:
         start = _skip_space(text, index, end)
@@ -97,23 +100,23 @@ def _read_features(out: Examples, patterns: Patterns, index: int, end: int, is_l
             return Outcome.MALFORMED.value
         number = Number(1.0, start, start, start, start, start, 0, False, False)
         if has_value:
-            number = read_number(text, stop + 1, out.tally[0].text)
+            number = read_signed_number(text, stop + 1, out.tally.text)
             index = _token_stop(text, number.stop)
             if not fills(number, index) or text[at(index)] == COLON or (opens_namespace and start == stop):
                 return Outcome.MALFORMED.value
 
         if opens_namespace:
-            field = namespace = named_child(out, patterns, TOP, start, stop) if stop > start else TOP
+            field = namespace = named_child(tree, patterns, TOP, text, start, stop) if stop > start else TOP
             scale, unnamed = number.value, 0
         elif has_value or scale != 1:
             if start == stop:
-                field, unnamed = _unnamed_field(out, patterns, namespace, unnamed), unnamed + 1
+                field, unnamed = _unnamed_field(out, tree, patterns, namespace, unnamed), unnamed + 1
             else:
-                field = named_child(out, patterns, namespace, start, stop)
-            _take_number(out, patterns, field, number, scale)
+                field = named_child(tree, patterns, namespace, text, start, stop)
+            _take_number(out, patterns, tree.fields[at(max(field, NOWHERE))], number, scale)
         else:
-            field = _take_word(out, patterns, namespace, start, stop)
-        allowance -= out.fields[at(max(field, NOWHERE))].charge
+            field = _take_word(out, tree, patterns, namespace, start, stop)
+        allowance -= tree.fields[at(max(field, NOWHERE))].charge
         if rarely(field == NO_ROOM or overdrawn(allowance)):
             return Outcome.TOO_MANY_FEATURES.value
 
@@ -148,38 +151,34 @@ def _chain_stop(text: Array, stop: int) -> int:
 
 
 @subroutine
-def _unnamed_field(out: Examples, patterns: Patterns, namespace: int, position: int) -> int:
-    return numbered_child(out, patterns, namespace, position)
+def _unnamed_field(out: Decoded, tree: Tree, patterns: Patterns, namespace: int, position: int) -> int:
+    return numbered_child(out, tree, patterns, namespace, position)
 
 
 @inline
-def _take_number(out: Examples, patterns: Patterns, field: int, number: Number, scale: float) -> None:
-    if field != NO_ROOM:
-        record = out.fields[at(field)]
-        if record.role | record.conditions and number.stop > number.start:
-            take_special(out, patterns, record.role, record.conditions, number.start, number.stop, False)
-        if record.learned and scale == 1:
-            add_number(out, patterns, field, number)
-        elif record.learned:
-            add_measure(out, field, number.value * scale if number.value else 0.0)
+def _take_number(out: Decoded, patterns: Patterns, field: Field, number: Number, scale: float) -> None:
+    if rarely(field.special) and number.stop > number.start:
+        take_special(out, patterns, field.role, field.conditions, number.start, number.stop, False)
+    if scale == 1:
+        add_number(out, field, number)
+    elif field.learned:
+        add_measure(out, field, number.value * scale if number.value else 0.0)
 
 
 @inline
-def _take_word(out: Examples, patterns: Patterns, namespace: int, start: int, stop: int) -> int:
+def _take_word(out: Decoded, tree: Tree, patterns: Patterns, namespace: int, start: int, stop: int) -> int:
     """`name=category` and `name:category` are a field with a string; any other word is a tag."""
     equals = start
     while not _separators(out.text, equals) and equals < stop:
         equals += BLOCK
     equals += trailing_zeros(_separators(out.text, equals))
     is_tag = not start < equals < stop - 1
-    field = namespace if is_tag else named_child(out, patterns, namespace, start, equals)
+    field = namespace if is_tag else named_child(tree, patterns, namespace, out.text, start, equals)
     start = start if is_tag else equals + 1
-    if field != NO_ROOM:
-        record = out.fields[at(field)]
-        if record.role | record.conditions:
-            take_special(out, patterns, record.role, record.conditions, start, stop, True)
-        if record.learned:
-            add_string(out, patterns, field, start, stop, is_tag)
+    record = tree.fields[at(max(field, NOWHERE))]
+    if rarely(record.special):
+        take_special(out, patterns, record.role, record.conditions, start, stop, True)
+    add_string(out, record, start, stop, is_tag)
     return field
 
 

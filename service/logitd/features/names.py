@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from logitd.compiled.jit import Array, kernel
-from logitd.compiled.primitives import copy_bytes
 from logitd.features.index import BEFORE_PARTNER, BEFORE_VALUE, Index, Kind
 from logitd.features.scaling import bucket_value
 
@@ -40,16 +38,3 @@ def name_of(index: Index, number: int) -> Name:
 def _part(spelled: bytes) -> Part:
     field, has_category, category = spelled.partition(bytes([BEFORE_VALUE]))
     return Part(field.decode(errors="replace"), category.decode(errors="replace") if has_category else None)
-
-
-@kernel
-def close_gaps(names: Array, columns: Array, keep: Array, packed: Array) -> None:
-    """Copy the names of the kept columns to `packed`, side by side, and point those columns at them."""
-    start = end = 0
-    for number in range(len(keep)):
-        stop = columns[number].name_stop
-        if keep[number]:
-            copy_bytes(packed, end, names, start, stop - start)
-            end += stop - start
-            columns[number].name_stop = end
-        start = stop

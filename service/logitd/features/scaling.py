@@ -57,6 +57,12 @@ def is_sampled(now: int, period: float) -> bool:
 
 
 @inline
+def observed_counts(now: int) -> float:
+    """In example number `now`, the features with a count below this are observed."""
+    return math.inf if is_sampled(now, SAMPLE_PERIOD) else SETTLED
+
+
+@inline
 def observe(numeric: Record, scaling: Record, value: float, now: int) -> None:
     """Take in a value of example number `now`, and set the scaling for the next."""
     _take_census(numeric, now, 1 if numeric.count < SETTLED else SAMPLE_PERIOD)

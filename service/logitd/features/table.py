@@ -5,29 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import State, copied, kept, reserved, with_room
+from logitd.compiled.arrays import Boxed, Copier, State, boxed, keep_only, reserved, with_room
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
+from logitd.features.dropping import most_used, pack
 from logitd.features.encode import encode
-from logitd.features.index import (
-    CENSUS,
-    COLUMN,
-    FULLEST,
-    SLOT,
-    Index,
-    Kind,
-    fill_slots,
-    mark_known,
-    move_slots,
-    read_last_seen,
-)
-from logitd.features.names import Name, close_gaps, name_of
-from logitd.features.rows import INTERCEPT, Rows
+from logitd.features.index import CENSUS, COLUMN, Index, fill_slots, mark_known, read_last_seen
+from logitd.features.names import Name, name_of
+from logitd.features.rows import Rows
 from logitd.features.scaling import NUMERIC, SCALING
+from logitd.features.slots import FULLEST, SLOT, spread_slots
 
 NAME_BYTES = 64  # for each feature, on average; longer names fill the table sooner
 KEPT_SHARE = 0.75  # of a full table
-_FEWEST_SLOTS = 2**14
+_FEWEST_SLOTS = 2**16
 
 
 class Survivors(NamedTuple):
@@ -41,6 +32,9 @@ class Table:
     def __init__(self, max_features: int, textbook: bool, state: State | None = None) -> None:
         state = state or _empty_state()
         self._name_room = NAME_BYTES * max_features + 4 * limits.NAME_BYTES
+        # A restart may have lowered the limit.
+        self._slot_room = reserved(_slots_for(max(max_features + 1, len(state["columns"]))), SLOT)
+        self._marks = reserved(len(self._slot_room) + 1, np.int64)
         self.index = Index(
             census=state["census"].copy(),
             slots=np.zeros(0, SLOT),
@@ -77,22 +71,21 @@ class Table:
 
     def encode(self, examples: Examples, first: int, stop: int, rows: Rows) -> int:
         """Make rows of at least one of the examples first..stop, taking in what is new; returns how many."""
-        while not (count := encode(self.index, None, examples, first, stop, rows)):
+        while not (count := encode(self.index, None, _boxes(examples, rows), first, stop)):
             self.add_slots()
         return count
 
     def add_slots(self) -> None:
-        crowded = self.index.slots
-        self._take_slots(2 * len(crowded))
-        move_slots(crowded, self.index.slots)
+        self._take_slots(2 * len(self.index.slots))
+        spread_slots(self.index.slots)
 
     def look_up(self, examples: Examples, rows: Rows) -> None:
         """Make rows of all the examples from the features that are known, and learn nothing."""
-        encode(self.index, self._marks, examples, 0, examples.size, rows)
+        encode(self.index, self._marks, _boxes(examples, rows), 0, examples.size)
 
-    def knows(self, entries: Array) -> Array:
-        known = np.zeros(len(entries), np.bool_)
-        mark_known(self.index.slots, entries, known)
+    def knows(self, keys: Array) -> Array:
+        known = np.zeros(len(keys), np.bool_)
+        mark_known(self.index.slots, keys, known)
         return known
 
     def name(self, column: int) -> Name:
@@ -106,27 +99,24 @@ class Table:
         return int(1.05 * (self.index.max_columns + 1 - self.width) * examples / (newcomers or 1e-6))
 
     def drop_least_used(self) -> Survivors:
-        """Drop the features seen once, then those least recently seen, until a quarter of the table is free."""
-        index, seen = self.index, self._last_seen()
-        keep = self._most_used(seen)
+        """Until a quarter of the table is free."""
+        index, seen, census = self.index, self._last_seen(), self.index.census[0]
+        most, name_bytes = int(KEPT_SHARE * index.max_columns) + 1, int(KEPT_SHARE * self._name_room)
+        keep = most_used(index.columns[: self.width], seen, self._count("examples"), most, name_bytes)
         survivors = Survivors(keep, keep[index.numerics["column"][: self._count("numerics")]])
-        columns, names = copied(index.columns[: len(keep)]), reserved(self._name_room, np.uint8)
-        close_gaps(index.names, columns, keep, names)
-        numerics = kept(index.numerics, survivors.numerics)
-        numerics["column"] = (np.cumsum(keep) - 1)[numerics["column"]]
+
         self.index = index._replace(
-            columns=with_room(np.compress(keep, columns), self.room),
-            names=names,
-            numerics=numerics,
-            scalings=kept(index.scalings, survivors.numerics),
+            columns=reserved(self.room, COLUMN), names=reserved(self._name_room, np.uint8)
         )
-        census = index.census[0]
-        census["dropped"] += len(keep) - keep.sum()
-        census["columns"], census["numerics"], census["turned_away"] = keep.sum(), survivors.numerics.sum(), 0
+        pack(index.columns, index.names, keep, self.index.columns, self.index.names)
+        keep_only(index.numerics, survivors.numerics)
+        keep_only(index.scalings, survivors.numerics)
+        census["columns"], census["numerics"] = map(np.count_nonzero, survivors)
+        census["dropped"], census["turned_away"] = census["dropped"] + len(keep) - self.width, 0
         self._rebuild_slots(seen[keep])
         return survivors
 
-    def state(self) -> State:
+    def state(self, copy: Copier) -> State:
         """Columns and names are not copied: what is once written in those arrays never changes."""
         index, columns = self.index, self.index.columns[: self.width]
         return {
@@ -134,30 +124,16 @@ class Table:
             "columns": columns,
             "names": index.names[: columns["name_stop"][-1]],
             "seen": self._last_seen(),
-            "numerics": copied(index.numerics[: self._count("numerics")]),
-            "scalings": copied(self.scalings),
+            "numerics": copy(index.numerics[: self._count("numerics")]),
+            "scalings": copy(self.scalings),
         }
 
-    def _most_used(self, seen: Array) -> Array:
-        columns = self.index.columns[: self.width]
-        age = (np.uint32(self._count("examples") % 2**32) - seen).astype(np.int64)
-        seen_once = (columns["born"] == seen) & (
-            columns["kind"] != Kind.BUCKET
-        )  # buckets are few, and return
-        rank = age + (seen_once.astype(np.int64) << 32)
-        rank[INTERCEPT] = -1
-        order = np.argsort(rank, kind="stable")[: int(KEPT_SHARE * self.index.max_columns) + 1]
-        name_bytes = np.cumsum(np.diff(columns["name_stop"], prepend=0)[order])
-        keep = np.zeros(self.width, np.bool_)
-        keep[order[name_bytes <= KEPT_SHARE * self._name_room]] = True
-        return keep
-
     def _take_slots(self, count: int) -> None:
-        self.index = self.index._replace(slots=reserved(count, SLOT, busy=count > _FEWEST_SLOTS))
-        self._marks = reserved(count + 1, np.int64)
+        self.index = self.index._replace(slots=self._slot_room[:count])
 
     def _rebuild_slots(self, seen: Array) -> None:
-        self._take_slots(max(_FEWEST_SLOTS, 1 << int(self.width / FULLEST).bit_length()))
+        self.index.slots.view(np.uint8).fill(0)
+        self._take_slots(_slots_for(self.width))
         fill_slots(self.index, seen)
 
     def _last_seen(self) -> Array:
@@ -167,6 +143,14 @@ class Table:
 
     def _count(self, name: str) -> int:
         return int(self.index.census[name][0])
+
+
+def _boxes(examples: Examples, rows: Rows) -> tuple[Boxed, Boxed, Boxed]:
+    return boxed(examples.decoded), boxed(examples.tree), boxed(rows)
+
+
+def _slots_for(columns: int) -> int:
+    return max(_FEWEST_SLOTS, 1 << int(columns / FULLEST).bit_length())
 
 
 def _empty_state() -> State:

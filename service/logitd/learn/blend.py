@@ -5,8 +5,8 @@ With s the members' logits:  q = σ(a·s);  u = S·s;  k = 1 / (1 + q(1−q)·s�
 
 import numpy as np
 
+from logitd.compiled.arrays import Boxed
 from logitd.compiled.jit import Array, at, kernel
-from logitd.features.rows import Rows
 from logitd.learn.logistic import loss, probability
 
 SIZE = 4
@@ -35,10 +35,10 @@ def new_blend(members: int) -> Array:
 
 
 @kernel
-def combine(blend: Array, member_logits: Array, rows: Rows, logits: Array) -> None:
+def combine(blend: Array, member_logits: Array, rows: Boxed, logits: Array) -> None:
     """Fill `logits` from the members', learning the coefficients row by row."""
     for row in range(len(logits)):
-        head, logit, clipped = rows.heads[at(row + 1)], 0.0, 0.0
+        head, logit, clipped = rows[0].heads[at(row + 1)], 0.0, 0.0
         for k in range(SIZE):
             member, own = blend[k], member_logits[k, at(row)]
             member.logit = max(-CLIP, min(own, CLIP))

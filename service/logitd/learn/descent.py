@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.compiled.arrays import Boxed
 from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.lanes import LANES, block_at, gather, lanes_at, scatter, total
 from logitd.compiled.primitives import copy_record, prefetch
-from logitd.features.rows import INTERCEPT, LOOK_AHEAD, Rows
+from logitd.features.rows import INTERCEPT, LOOK_AHEAD
 from logitd.learn.logistic import probability
 from logitd.learn.penalties import Penalty, catch_up, exempt, shift, weight_of
 from logitd.learn.rules import Rule, move
@@ -15,7 +17,6 @@ from logitd.learn.schedules import TRACE_DECAY, TRACE_FADE, Schedule, adapt, sch
 
 CEILING = 1e4  # on AdaGrad's sum of squares, for importance weights of 1
 MEMORY = 10_000  # examples, for the running means of a row's size and importance
-LANES = 8  # the bench is worked on in multiples of this; what lies past a row's end is thrown away
 _FAINTEST = 1e-100
 
 # Every coordinate has these, then its rule's state. The average of a weight is `weight - lag * pace.fade`,
@@ -51,31 +52,28 @@ class Plan(NamedTuple):
 
 @kernel
 def descend(
-    rule: Rule, plan: Plan, paces: Array, coordinates: Array, bench: Array, rows: Rows, logits: Array
+    rule: Rule, plan: Plan, paces: Array, coordinates: Array, bench: Array, box: Boxed, logits: Array
 ) -> None:
     """Learn a row for each of `logits`, and leave there what it was scored beforehand.
 
-    A row's coordinates are worked on side by side on the `bench`, where the compiler does several at a time.
+    A row's coordinates wait on the `bench` in between, in blocks that are worked on like a single one.
     """
-    pace = paces[0]
+    pace, rows = paces[0], box[0]
     for row in range(len(logits)):
         start, head = rows.heads[at(row)].stop, rows.heads[at(row + 1)]
-        count, values = head.stop - start, rows.values[at(start) :]
-        lanes = (count + LANES - 1) & -LANES
-        for entry in range(count):
-            prefetch(coordinates, rows.columns[at(start + entry + LOOK_AHEAD)])
-            copy_record(bench, entry, coordinates, rows.columns[at(start + entry)])
         pace.steps += 1
         gain, trace_gain, clock, step_size = 1 / pace.fade, 1 / pace.trace_fade, pace.clock, pace.step_size
-        for entry in range(lanes):
-            catch_up(bench[at(entry)], plan.penalty, clock, step_size, gain)
-
-        logit = lag = trace = 0.0
-        for entry in range(count):
-            coordinate, value = bench[at(entry)], values[at(entry)]
-            logit += weight_of(coordinate) * value
-            lag += coordinate.lag * value
-            trace += coordinate.trace * value
+        weights = lags = traces = 0.0
+        for entry in range(start, head.stop, LANES):
+            for ahead in range(LOOK_AHEAD - LANES, LOOK_AHEAD):
+                prefetch(coordinates, rows.columns[at(entry + ahead)])
+            block, values = block_at(bench, entry - start), lanes_at(rows.values, entry)
+            gather(block, coordinates, rows.columns, entry)
+            catch_up(block, plan.penalty, clock, step_size, gain)
+            weights += weight_of(block) * values
+            lags += block.lag * values
+            traces += block.trace * values
+        logit, lag, trace = total(weights), total(lags), total(traces)
         logits[at(row)] = logit - lag * pace.fade if plan.predicts_with_average else logit
 
         importance, ceiling, divisor = _normalise(plan, pace, head)
@@ -84,15 +82,16 @@ def descend(
             adapt(pace, error * trace * pace.trace_fade, plan.slowest, plan.fastest)
         step_size = pace.step_size = scheduled(plan.schedule, pace.rate, pace.steps) / divisor
 
-        for entry in range(lanes):
-            coordinate = bench[at(entry)]
-            direction, scale = move(rule, coordinate, error * values[at(entry)], ceiling)
-            change = shift(coordinate, -step_size * direction, scale)
-            coordinate.lag += change * gain
-            coordinate.trace = TRACE_DECAY * coordinate.trace + change * trace_gain
-        exempt(bench[INTERCEPT])
-        for entry in range(count):
-            copy_record(coordinates, rows.columns[at(start + entry)], bench, entry)
+        for entry in range(
+            head.stop - LANES, start - 1, -LANES
+        ):  # backwards, so the intercept outlasts padding
+            block, values = block_at(bench, entry - start), lanes_at(rows.values, entry)
+            direction, scale = move(rule, block, error * values, ceiling)
+            change = shift(block, -step_size * direction, scale)
+            block.lag += change * gain
+            block.trace = TRACE_DECAY * block.trace + change * trace_gain
+            scatter(block, coordinates, rows.columns, entry)
+        exempt(coordinates[INTERCEPT])
         pace.clock += step_size * importance
         _fade(plan, pace, coordinates)
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, kept, reserved, with_room
+from logitd.compiled.arrays import Copier, State, boxed, copied, keep_only, reserved, with_room
 from logitd.compiled.jit import Array
 from logitd.features.rows import WIDEST_ROW, Rows
-from logitd.learn.descent import COORDINATE, LANES, PACE, Plan, add_settled, descend, pay_in_full
+from logitd.learn.descent import COORDINATE, PACE, Plan, add_settled, descend, pay_in_full
 from logitd.learn.penalties import DEBT, Penalty
 from logitd.learn.rules import FAMILIES
 from logitd.learn.schedules import FASTEST, SLOWEST, schedule_named
@@ -63,7 +63,7 @@ class Member:
         self._coordinates = reserved(
             room, [*COORDINATE, *((name, "f8") for name in family.state), *debt], busy=True
         )
-        self._bench = reserved(WIDEST_ROW + LANES, self._coordinates.dtype)
+        self._bench = reserved(WIDEST_ROW, self._coordinates.dtype)
         if state:
             self._restore(state)
 
@@ -72,19 +72,21 @@ class Member:
         return float(self._pace["step_size"][0])
 
     def learn(self, rows: Rows, width: int, logits: Array) -> None:
-        descend(self._rule, self._plan, self._pace, self._coordinates[:width], self._bench, rows, logits)
+        descend(
+            self._rule, self._plan, self._pace, self._coordinates[:width], self._bench, boxed(rows), logits
+        )
 
     def add_settled(self, share: float, columns: Array, weights: Array) -> None:
         add_settled(self._plan, self._pace, self._coordinates, self._bench, share, columns, weights)
 
     def keep(self, columns: Array) -> None:
-        self._coordinates = kept(self._coordinates, columns)
+        keep_only(self._coordinates, columns)
 
-    def state(self, width: int) -> State:
+    def state(self, width: int, copy: Copier) -> State:
         return {
             "terms": self._terms,
             "pace": self._pace.copy(),
-            "coordinates": copied(self._coordinates[:width]),
+            "coordinates": copy(self._coordinates[:width]),
         }
 
     def _restore(self, state: State) -> None:

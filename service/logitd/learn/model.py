@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from logitd.compiled.arrays import Boxed
 from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.compiled.primitives import rarely
 from logitd.features.rows import Rows
 from logitd.features.scaling import scaled
 
@@ -20,19 +22,27 @@ class Model(NamedTuple):
 @inline
 def score(model: Model, rows: Rows, row: int) -> float:
     """The row's logit. Its slopes' values are left as this model scales them."""
-    start, first, head = rows.heads[at(row)].stop, rows.heads[at(row)].unscaled_stop, rows.heads[at(row + 1)]
-    for slope in range(head.unscaled_stop - first):
-        unscaled, entry = rows.unscaled[at(first + slope)], start + 1 + slope
-        if unscaled.numeric < len(model.scalings):
-            rows.values[at(entry)] = scaled(model.scalings[unscaled.numeric], unscaled.value)
+    before, head = rows.heads[at(row)], rows.heads[at(row + 1)]
+    for number in range(before.slopes_stop, head.slopes_stop):
+        slope = rows.slopes[at(number)]
+        if slope.numeric < len(model.scalings):
+            rows.values[slope.entry] = scaled(model.scalings[slope.numeric], slope.unscaled)
     logit = 0.0
-    for entry in range(start, head.stop):
-        column = rows.columns[at(entry)]
-        logit += model.weights[column] * rows.values[at(entry)] if column < len(model.weights) else 0.0
+    for entry in range(before.stop, head.stop, 4):  # added in pairs, so that few sums wait for another
+        first = _term(model, rows, entry) + _term(model, rows, entry + 1)
+        logit += first + (_term(model, rows, entry + 2) + _term(model, rows, entry + 3))
     return logit
 
 
+@inline
+def _term(model: Model, rows: Rows, entry: int) -> float:
+    column = rows.columns[at(entry)]
+    return (
+        0.0 if rarely(column >= len(model.weights)) else float(model.weights[column] * rows.values[at(entry)])
+    )
+
+
 @kernel
-def score_all(model: Model, rows: Rows, logits: Array) -> None:
+def score_all(model: Model, rows: Boxed, logits: Array) -> None:
     for row in range(len(logits)):
-        logits[row] = score(model, rows, row)
+        logits[row] = score(model, rows[0], row)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from logitd.compiled.arrays import Boxed
 from logitd.compiled.jit import Array, Record, at, inline, kernel
-from logitd.features.rows import Rows
 from logitd.learn.logistic import loss
 
 RECENT = 10_000
@@ -20,11 +20,11 @@ def remember(ring: Array, count: int, head: Record, logit: float, cost: float) -
 
 
 @kernel
-def tally_scores(totals: Array, ring: Array, rows: Rows, logits: Array, first_sight: bool) -> None:
+def tally_scores(totals: Array, ring: Array, rows: Boxed, logits: Array, first_sight: bool) -> None:
     """An example that was learned before, in an earlier pass, has no part in the lifelong loss."""
     total = totals[0]
     for row in range(len(logits)):
-        head = rows.heads[at(row + 1)]
+        head = rows[0].heads[at(row + 1)]
         cost = loss(logits[at(row)], head.label)
         remember(ring, total.examples, head, logits[at(row)], cost)
         total.examples += 1

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, prefixed, reserved, under, with_room
+from logitd.compiled.arrays import Copier, State, boxed, copied, prefixed, reserved, under, with_room
 from logitd.compiled.jit import Array
-from logitd.decode.examples import FULL_EXAMPLES, Examples, new_examples
+from logitd.decode.examples import FULL_EXAMPLES, Examples
 from logitd.faults import Halt
 from logitd.features.rows import Rows, new_rows
 from logitd.features.table import Table
@@ -67,7 +67,7 @@ class Trainer:
         while first < stop:
             seen = self.examples
             count = self.table.encode(examples, first, min(stop, first + self.windows.stop - seen), self.rows)
-            tally_scores(self._totals, self._recent, self.rows, self._update(count), first_sight)
+            tally_scores(self._totals, self._recent, boxed(self.rows), self._update(count), first_sight)
             self.windows.measure(self.rows, count, seen)
             if not self._totals["loss"][0] < LARGEST_SUM:
                 raise Diverged
@@ -105,22 +105,26 @@ class Trainer:
         """Their logits, by the latest model unless given another. `rows` then holds them as it scales them."""
         self.table.look_up(examples, self.rows)
         logits = np.zeros(examples.size)
-        score_all(model or self.model_for_rows(examples.size), self.rows, logits)
+        score_all(model or self.model_for_rows(examples.size), boxed(self.rows), logits)
         return logits
+
+    def columns_of_rows(self, count: int) -> Array:
+        columns: Array = self.rows["columns"][: self.rows["heads"]["stop"][count]]
+        return columns
 
     def model_for_rows(self, count: int) -> Model:
         """The latest model, settled only where the first `count` of `rows` need it, and valid for one use."""
-        columns = self.rows.columns[: self.rows.heads["stop"][count]]
+        columns = self.columns_of_rows(count)
         self._latest[columns] = self._settled(columns)
         return Model(self._latest, self.table.scalings)
 
-    def state(self) -> State:
-        """Later learning does not change what this returns."""
-        state = {"blend": self.blend.copy(), "totals": self._totals.copy(), "recent": copied(self.recent)}
-        state |= prefixed("table", self.table.state())
-        state |= prefixed("windows", self.windows.state(self.table.width))
+    def state(self, copy: Copier = copied) -> State:
+        """With the default `copy`, later learning does not change what this returns."""
+        state = {"blend": self.blend.copy(), "totals": self._totals.copy(), "recent": copy(self.recent)}
+        state |= prefixed("table", self.table.state(copy))
+        state |= prefixed("windows", self.windows.state(self.table.width, copy))
         for member in self.members:
-            state |= prefixed(member.name, member.state(self.table.width))
+            state |= prefixed(member.name, member.state(self.table.width, copy))
         return state
 
     def _update(self, count: int) -> Array:
@@ -128,7 +132,7 @@ class Trainer:
             member.learn(self.rows, self.table.width, logits[:count])
         if len(self.members) == 1:
             return self._logits[0, :count]
-        combine(self.blend, self._logits, self.rows, self._logits[-1, :count])
+        combine(self.blend, self._logits, boxed(self.rows), self._logits[-1, :count])
         return self._logits[-1, :count]
 
     def _settled(self, columns: Array) -> Array:
@@ -139,7 +143,7 @@ class Trainer:
 
 
 def fingerprint(state: State) -> str:
-    """A hash of all that later updates depend on, in column order."""
+    """A hash of the features, their statistics and the learners' state, in column order."""
     digest = hashlib.sha256()
     for name in sorted(state):
         if name.rpartition(".")[2] in {"blend", "columns", "numerics", "pace", "coordinates"}:
@@ -149,7 +153,7 @@ def fingerprint(state: State) -> str:
 
 def warm_up(settings: LearningSettings) -> None:
     """Compile or load every kernel of learning and scoring now, so that none stalls the first batch."""
-    trainer, examples = Trainer(settings.model_copy(update={"max_features": 16})), new_examples()
+    trainer, examples = Trainer(settings.model_copy(update={"max_features": 2**16})), Examples()
     examples.heads["weight"][1] = 1.0
     trainer.learn(examples, 1)
     trainer.next_window()

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied, prefixed, reserved, under, with_room
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.arrays import Boxed, Copier, State, boxed, prefixed, reserved, under, with_room
+from logitd.compiled.jit import Array, Record, at, inline, kernel, summing_kernel
 from logitd.compiled.primitives import prefetch
 from logitd.features.rows import INTERCEPT, Rows
 from logitd.features.scaling import SCALING, is_sampled
@@ -22,6 +22,7 @@ SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
 MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
 SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # one example in so many, and no more than so many a window
+CACHED_COLUMNS = 2**14  # a model of no more stays in the cache, and needs no prefetching
 ENDLESS = 2**62
 
 WINDOW = np.dtype(
@@ -68,7 +69,7 @@ class Windows:
 
     def measure(self, rows: Rows, count: int, seen: int) -> None:
         """Call it once the rows are learned: it scales their values anew."""
-        _measure(self._windows, self.frozen, self.best, rows, count, seen, self._ring, self._gradient)
+        _measure(self._windows, self.frozen, self.best, boxed(rows), count, seen, self._ring, self._gradient)
 
     def close(self, width: int, whole_set: bool) -> None:
         """Judge the frozen model. Over a whole set, its objective there is exact and needs no smoothing."""
@@ -109,11 +110,11 @@ class Windows:
         in_full = whole_set or seen < MEASURED_IN_FULL
         window["sample_period"] = 1.0 if in_full else max(SAMPLE_PERIOD, length / MOST_MEASURED)
 
-    def state(self, width: int) -> State:
+    def state(self, width: int, copy: Copier) -> State:
         """Models are not copied: they never change."""
         own = {"window": self._windows, "measured": self.measured, "gradient": self._gradient[:width]}
         models = {**prefixed("frozen", self.frozen._asdict()), **prefixed("best", self.best._asdict())}
-        return {**{name: copied(array) for name, array in own.items()}, **models}
+        return {**{name: copy(array) for name, array in own.items()}, **models}
 
     def _recent_objective(self) -> float:
         return float(np.average(self.measured["cost"], weights=self.measured["weight"]))
@@ -143,20 +144,20 @@ def _measure(
     windows: Array,
     frozen: Model,
     best: Model,
-    rows: Rows,
+    box: Boxed,
     count: int,
     seen: int,
     ring: Array,
     gradient: Array,
 ) -> None:
-    window = windows[0]
-    for row in range(count):
-        if not is_sampled(seen + row, window.sample_period):
-            continue
-        head = rows.heads[at(row + 1)]
-        for entry in range(rows.heads[at(row)].stop, head.stop):
-            prefetch(gradient, rows.columns[at(entry)])
-            prefetch(best.weights, rows.columns[at(entry)])
+    window, rows = windows[0], box[0]
+    row = _next_sampled(window, 0, count, seen)
+    while row < count:
+        head, coming = rows.heads[at(row + 1)], _next_sampled(window, row + 1, count, seen)
+        if coming < count and len(frozen.weights) > CACHED_COLUMNS:
+            for entry in range(rows.heads[at(coming)].stop, rows.heads[at(coming + 1)].stop):
+                for array in (frozen.weights, best.weights, gradient):
+                    prefetch(array, rows.columns[at(entry)])
         logit = score(frozen, rows, row)
         error = head.weight * (probability(logit) - head.label)
         for entry in range(rows.heads[at(row)].stop, head.stop):
@@ -167,26 +168,34 @@ def _measure(
         window.weight += head.weight
         window.frozen_cost += head.weight * cost
         window.best_cost += head.weight * (loss(score(best, rows, row), head.label) + window.best_penalty)
+        row = coming
 
 
-@kernel
+@inline
+def _next_sampled(window: Record, row: int, count: int, seen: int) -> int:
+    while row < count and not is_sampled(seen + row, window.sample_period):
+        row += 1
+    return row
+
+
+@summing_kernel
 def _gradient_norm(penalty: Penalty, weights: Array, gradient: Array, importance: float) -> float:
     """Of the least subgradient. It empties the sums in `gradient`."""
     square, gradient[INTERCEPT] = (gradient[INTERCEPT] / importance) ** 2, 0.0
     for column in range(1, len(gradient)):
-        weight = weights[column] if column < len(weights) else 0.0
-        square += least_subgradient(penalty, weight, gradient[column] / importance) ** 2
-        gradient[column] = 0.0
+        weight = weights[at(column)] if column < len(weights) else 0.0
+        square += least_subgradient(penalty, weight, gradient[at(column)] / importance) ** 2
+        gradient[at(column)] = 0.0
     return math.sqrt(square)
 
 
-@kernel
+@summing_kernel
 def _survey(penalty: Penalty, weights: Array, former: Array) -> tuple[float, float, int]:
     """The weights' penalty, their distance from the former ones, and how many are not zero."""
     cost, square, nonzero = 0.0, (weights[INTERCEPT] - former[INTERCEPT]) ** 2, 0
     for column in range(1, len(weights)):
-        weight = weights[column]
+        weight = weights[at(column)]
         cost += penalty.l1 * abs(weight) + penalty.l2 * weight * weight
-        square += (weight - (former[column] if column < len(former) else 0.0)) ** 2
+        square += (weight - (former[at(column)] if column < len(former) else 0.0)) ** 2
         nonzero += weight != 0
     return cost, math.sqrt(square), nonzero

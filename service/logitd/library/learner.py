@@ -15,16 +15,16 @@ from logitd.checkpoint.capture import capture, resume
 from logitd.checkpoint.contents import Checkpoint, Ledger
 from logitd.checkpoint.store import Store
 from logitd.compiled.jit import Array, kernel
-from logitd.decode.examples import Examples, new_examples
+from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
 from logitd.learn.logistic import probability
 from logitd.learn.trainer import Trainer
-from logitd.learn.windows import ENDLESS
 from logitd.library.arguments import as_value_error
 from logitd.library.reader import Reader
 from logitd.library.rows import RUN, Runs, for_rows, messages_in
 from logitd.settings.model import ModelSettings, checked
 from logitd.sources.protocol import Messages
+from logitd.stream.passes import give_up_passes
 
 MOST_WAITING = 2**18  # bytes of rows that `learn_one` has taken and not yet learned
 COLUMNS_PER_ROW = 8  # so many of a model's columns are copied in the time that one row is checked
@@ -142,7 +142,7 @@ class Learner:
             self._trainer: Trainer = resume(checkpoint, self._settings)
         self._ledger = checkpoint.header.ledger if checkpoint else Ledger()
         self._history = checkpoint.header.history if checkpoint else {}
-        reading, examples = for_rows(self._settings), new_examples()
+        reading, examples = for_rows(self._settings), Examples()
         self._labelled, self._unlabelled = Reader(reading, True, examples), Reader(reading, False, examples)
         self._weight_key = reading.weight_field or "weight"
         self._own_files, self._lock = own_files, Lock()
@@ -161,9 +161,8 @@ class Learner:
     def _learn(self, batches: Iterable[Examples]) -> None:
         try:
             for examples in batches:
-                if self._ledger.rounds and self._trainer.windows.stop == ENDLESS and examples.size:
-                    self._ledger.rounds.clear()  # a run of passes was left unfinished
-                    self._trainer.next_window()
+                if examples.size:
+                    give_up_passes(self._trainer, self._ledger)
                 self._trainer.learn(examples, examples.size)
         except Halt as halt:
             self._halt = halt

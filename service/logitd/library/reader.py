@@ -1,15 +1,14 @@
 """Decoding for a caller who must hear at once of a bad row."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 
-from logitd.decode.decoder import _KERNELS, Decoder
-from logitd.decode.examples import Examples, new_examples
+from logitd.decode.decoder import Decoder
+from logitd.decode.examples import Examples
 from logitd.decode.outcomes import HINTS, Outcome
 from logitd.library.arguments import in_python_terms
 from logitd.library.rows import messages_in
@@ -40,11 +39,10 @@ class Reader(Decoder):
         """Its text, or None if it is skipped."""
         text, self._outcome[0] = spelled(message, "the row"), 0
         if len(text) <= _ROOM:
-            self._text[: len(text)], self._end[0] = text, len(text)
-            self._decode_one()
+            run, self._text[: len(text)], self._end[0] = self._one, text, len(text)
         else:
             run = messages_in(np.frombuffer(text, np.uint8), np.array([len(text)]))
-            self.decode(run, self._outcomes, 0, self.examples)
+        self.decode(run, self._outcomes, 0, self.examples)
         if not self._outcome[0]:
             return text
         if self._outcome[0] != Outcome.SKIPPED:
@@ -78,17 +76,7 @@ class Reader(Decoder):
 
     @cached_property
     def _spare(self) -> Examples:
-        return new_examples()
-
-    @cached_property
-    def _decode_one(self) -> Callable[[], int]:
-        """Bound to its arguments: finding out their types at each call would take ten times the decoding."""
-        kernel: Any = _KERNELS["json"]
-        data = self._one.data.view()
-        data.flags.writeable = False
-        run = (data, self._one.starts, self._one.ends, self._outcomes)
-        arguments = (self.examples, self._patterns, self._labelled, run, 0)
-        return partial(kernel.compile(tuple(map(numba.typeof, arguments))), *arguments)
+        return Examples()
 
 
 def _rejection(row: str, outcome: int) -> ValueError:

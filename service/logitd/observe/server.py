@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, Router
 
 from logitd.faults import Refusal
 
@@ -39,13 +39,13 @@ class HttpServer:
 
     def _serve(self) -> None:
         import uvicorn
-        from starlette.applications import Starlette
 
         config = uvicorn.Config(
-            Starlette(routes=self._routes),
+            Router(self._routes),  # bare, since each layer around it costs as much as a prediction
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,
             lifespan="off",
             ws="none",
         )

@@ -13,6 +13,7 @@ from logitd.checkpoint.contents import Ledger, Rounds
 from logitd.decode.decoder import Decoder
 from logitd.faults import Refusal
 from logitd.learn.trainer import Trainer
+from logitd.learn.windows import ENDLESS
 from logitd.settings.model import Settings
 from logitd.sources.protocol import Cursor, Messages
 from logitd.stream.read_ahead import Batch, read_ahead, without
@@ -62,6 +63,13 @@ def go_round(
     trainer.windows.schedule(trainer.examples, whole_set=False)
     rounds.index = None
     yield 0
+
+
+def give_up_passes(trainer: Trainer, ledger: Ledger) -> None:
+    """Before new examples are learned: passes that were left unfinished hold a window open that has no end."""
+    if trainer.windows.stop == ENDLESS:
+        ledger.rounds.clear()
+        trainer.next_window()
 
 
 def _decoded(messages: Messages, decoder: Decoder) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from logitd.compiled.jit import Array
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import Examples, new_examples
+from logitd.decode.examples import Examples
 from logitd.settings.state import STRETCH
 from logitd.sources.protocol import Cursor, Messages, Position
 
@@ -66,7 +66,7 @@ def read_ahead(
     ready: queue.SimpleQueue[Batch | Position | BaseException] = queue.SimpleQueue()
     free: queue.SimpleQueue[Examples | None] = queue.SimpleQueue()
     for _ in range(BATCHES):
-        free.put(new_examples(busy=True))
+        free.put(Examples())
 
     def take() -> Examples:
         examples = free.get()

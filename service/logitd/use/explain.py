@@ -10,6 +10,7 @@ from logitd.decode.examples import Examples
 from logitd.decode.keys import NO_KEY, key_of
 from logitd.features.index import BEFORE_PARTNER, Index
 from logitd.features.names import name_of
+from logitd.features.rows import INTERCEPT
 from logitd.learn.model import Model
 from logitd.learn.trainer import Trainer
 
@@ -29,10 +30,10 @@ class Evidence(NamedTuple):
         """Call it straight after scoring."""
         count, rows, table = examples.size, trainer.rows, trainer.table
         weights = (model or trainer.model_for_rows(count)).weights
-        stops = rows.heads["stop"][: count + 1].tolist()
-        columns = rows.columns[: stops[-1]].copy()
-        products = weights.take(columns, mode="clip") * (columns < len(weights)) * rows.values[: stops[-1]]
-        known = table.knows(examples.categories[: examples.heads["categories_stop"][count]])
+        stops = rows["heads"]["stop"][: count + 1].tolist()
+        columns = trainer.columns_of_rows(count).copy()
+        products = weights.take(columns, mode="clip") * (columns < len(weights)) * rows["values"][: stops[-1]]
+        known = table.knows(examples.decoded["categories"]["keys"][: examples.tally["categories"]])
         return cls(table.index, table.width, stops, columns, products, known)
 
 
@@ -68,7 +69,7 @@ def _contributions(evidence: Evidence, row: int, correction: float) -> dict[str,
     """A numeric feature's slope and buckets add up to one contribution."""
     intercept, stop = evidence.stops[row : row + 2]
     sums: defaultdict[str, float] = defaultdict(float)
-    for entry in range(intercept + 1, stop):
+    for entry in intercept + np.flatnonzero(evidence.columns[intercept:stop] != INTERCEPT):
         sums[name_of(evidence.table, int(evidence.columns[entry])).feature] += float(evidence.products[entry])
     return {
         "intercept": float(evidence.products[intercept]) + correction,
@@ -78,25 +79,25 @@ def _contributions(evidence: Evidence, row: int, correction: float) -> dict[str,
 
 def _unseen(evidence: Evidence, examples: Examples, row: int, known_fields: set[int]) -> dict[str, Any]:
     before, head = examples.heads[row : row + 2]
-    numbers = examples.numbers[before["numbers_stop"] : head["numbers_stop"]]
+    numbers = examples.decoded["numbers"]["names"][before["numbers_stop"] : head["numbers_stop"]]
     span = slice(before["categories_stop"], head["categories_stop"])
-    categories = examples.categories[span][~evidence.known[span]]
+    categories = examples.decoded["categories"]["names"][span][~evidence.known[span]]
     measured = set(numbers["field"][numbers["partner"] == 0].tolist())
     categories = categories[categories["partner"] == 0]
     fields, values = set(), set()
     for field in measured | set(categories["field"].tolist()):
-        if int(examples.fields["key"][field]) not in known_fields:
+        if int(examples.tree["fields"]["key"][field]) not in known_fields:
             fields.add(field)
     for field, start, stop in categories[["field", "start", "stop"]].tolist():
         if field not in fields and field not in measured:  # a new whole number is no news
-            values.add(f"{_field_name(examples, field)}={_text(examples.text[start:stop])}")
+            values.add(f"{_field_name(examples, field)}={_text(examples.decoded['text'][start:stop])}")
     names = {_field_name(examples, field) for field in fields}
     return {"unseen_fields": sorted(names), "unseen_values": sorted(values)}
 
 
 def _field_name(examples: Examples, field: int) -> str:
-    record = examples.fields[field]
-    return _text(examples.paths[record["name_start"] : record["path_stop"]])
+    record = examples.tree["fields"][field]
+    return _text(examples.tree["paths"][record["name_start"] : record["path_stop"]])
 
 
 def _text(data: Array) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitd.compiled.jit import Array, kernel
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import Examples, new_examples
+from logitd.decode.examples import Examples
 from logitd.learn.lock import FairLock
 from logitd.learn.logistic import probability
 from logitd.learn.model import Model
@@ -39,22 +39,27 @@ class Scored(NamedTuple):
     explanations: list[dict[str, Any]] | None
 
 
+class _Desk(threading.local):
+    def __init__(self, settings: ModelSettings) -> None:
+        self.decoder, self.examples = Decoder(settings, settings.textbook, labelled=False), Examples()
+
+
 class Predictor:
     """Any thread may score; one at a time may explain."""
 
     def __init__(self, holder: Holder, negative_rate: float) -> None:
         self.holder = holder
-        self.decoder = Decoder(holder.settings, holder.settings.textbook, labelled=False)
         self._correction = correction(negative_rate)
         self._known_fields = KnownFields()
-        self._own = threading.local()
+        self._own = _Desk(holder.settings)
+
+    @property
+    def decoder(self) -> Decoder:
+        """This and the next are the calling thread's own."""
+        return self._own.decoder
 
     def buffer(self) -> Examples:
-        """This thread's. It remembers what this decoder's settings say about each field."""
-        if not hasattr(self._own, "examples"):
-            self._own.examples = new_examples()
-        examples: Examples = self._own.examples
-        return examples
+        return self._own.examples
 
     def score(self, examples: Examples, explain: bool = False) -> Scored:
         holder = self.holder

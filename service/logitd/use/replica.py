@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from logitd.decode.examples import new_examples
+from logitd.decode.examples import Examples
 from logitd.faults import Refusal
 from logitd.observe.metrics import CONTENT_TYPE
 from logitd.use.chosen import Chosen
@@ -78,7 +78,7 @@ class Replica(Collector):
     def _adopt(self, chosen: Chosen) -> None:
         predictor = Predictor(chosen, self._negative_rate)
         warm_up(predictor)
-        predictor.score(new_examples())
+        predictor.score(Examples())
         self._loaded_at, self._trouble, self.predictor = time.monotonic(), None, predictor
         identity = chosen.identity()
         log.info("Serving checkpoint %d, of %s examples", identity["checkpoint"], f"{identity['examples']:,}")

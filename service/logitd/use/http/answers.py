@@ -28,7 +28,7 @@ def answer(predictor: Predictor, body: bytes, syntax: Syntax, explain: bool) -> 
         if np.count_nonzero(batch.outcomes):
             raise _rejection(batch, is_list)
         if explain:
-            explained += int(batch.examples.tally["numbers"][0] + batch.examples.tally["categories"][0])
+            explained += int(batch.examples.tally["numbers"] + batch.examples.tally["categories"])
             if explained > MOST_EXPLAINED:
                 raise Declined(413, "too_many_features", f"up to {MOST_EXPLAINED:,} features are explained")
         if len(batch.outcomes):
