@@ -19,6 +19,7 @@ from logitd.decode.examples import (
     name_length,
 )
 from logitd.decode.fields import plant_tree
+from logitd.decode.foresight import foresee_fields
 from logitd.decode.json_scan import scan_json
 from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, compile_patterns
@@ -92,6 +93,7 @@ def _decoding_with(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> 
             outcome = outcomes[at(index)] or _judge_length(length)
             if outcome == Outcome.EXAMPLE:
                 start = _begin(out, data, starts[at(index)], length)
+                foresee_fields(out, tree, start, start + length)
                 outcome = scan(out, tree, patterns, start, start + length) or _judge(
                     out, tree, patterns, start
                 )

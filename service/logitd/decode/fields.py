@@ -33,7 +33,7 @@ def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start:
     """The field below `parent` whose key is this span of the text."""
     if tree.fields[at(parent)].sealed:
         return NOWHERE
-    address = key_of(joined(parent, 0), text, start, stop)
+    address, tree.look_ups = address_of(parent, text, start, stop), tree.look_ups + 1
     known: int = tree.index[at(_slot(tree, address))]
     return _add_child(tree, patterns, parent, text[start:stop], address) if rarely(not known) else known
 
@@ -51,11 +51,20 @@ def numbered_child(out: Decoded, tree: Tree, patterns: Patterns, parent: int, po
 
 
 @inline
+def address_of(parent: int, text: Array, start: int, stop: int) -> Key:
+    return key_of(joined(parent, 0), text, start, stop)
+
+
+@inline
+def home(tree: Tree, address: Key) -> int:
+    return int(np.int64(address >> np.uint64(32))) & (len(tree.index) - 1)
+
+
+@inline
 def _slot(tree: Tree, address: Key) -> int:
-    last = len(tree.index) - 1
-    slot = int(np.int64(address >> np.uint64(32))) & last
+    slot = home(tree, address)
     while rarely(tree.index[at(slot)] and tree.fields[at(tree.index[at(slot)])].address != address):
-        slot = (slot + 1) & last
+        slot = (slot + 1) & (len(tree.index) - 1)
     return slot
 
 
@@ -81,7 +90,7 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
     child.key = key_of(NO_KEY, paths, child.name_start, child.path_stop)
     child.charge = 1 + ((child.path_stop - child.path_start) << 32)
     tree.index[at(_slot(tree, address))] = child.number
-    tree.size, tree.paths_stop = tree.size + 1, child.path_stop
+    tree.size, tree.paths_stop, tree.newest_parent = tree.size + 1, child.path_stop, parent_number
     tree.is_full = tree.size > FULL_FIELDS or tree.paths_stop > FULL_PATHS
     return int(child.number)
 

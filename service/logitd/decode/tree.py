@@ -62,6 +62,9 @@ _TREE = np.dtype(
         ("size", "i8"),
         ("paths_stop", "i8"),
         ("is_full", "i8"),
+        ("look_ups", "i8"),  # this and the next two are for `foresight`
+        ("newest_parent", "i8"),
+        ("foreseen", "i4", (2**11,)),
         ("paths", "u1", (FULL_PATHS + limits.PATH_BYTES + 1024,)),
     ]
 )

@@ -19,6 +19,7 @@ from logitd.features.slots import FULLEST, NOTHING, bring_home, expect, find, ho
 # With `marks` the index is only read: they note for each slot the last look-up that met it, and end in the
 # number of the current one.
 Marks = Array | None
+CACHED_NUMERICS = 2**11  # so many stay in the cache, and need no prefetching
 
 
 class Visit(NamedTuple):
@@ -95,9 +96,12 @@ def _add_numbers(
 ) -> tuple[int, int, float]:
     """Where the slopes and the row now end, and the sum of the squares that it added."""
     index, rows, numbers, square = visit.table, visit.rows, visit.source.numbers, 0.0
+    has_many = index.census[0].numerics > CACHED_NUMERICS
     observed_below = 0.0 if index.textbook else observed_counts(visit.now)
     for entry in range(before.numbers_stop, example.numbers_stop):
         prefetch(index.slots, home(index.slots, numbers.keys[at(entry + LOOK_AHEAD)]))
+        if has_many:
+            _expect_numeric(index, numbers.keys[at(entry + LOOK_AHEAD // 2)])
         key, unscaled = numbers.keys[at(entry)], numbers.values[at(entry)]
         target = _target_once(visit, marks, _place(visit, marks, key, Kind.SLOPE.value, entry, 0))
         if rarely(target == NOTHING):
@@ -119,6 +123,14 @@ def _add_numbers(
         if marks is None and numeric.count < observed_below:
             observe(numeric, scaling, unscaled, visit.now)
     return slope, end, square
+
+
+@inline
+def _expect_numeric(index: Index, key: Key) -> None:
+    """Its slot has arrived by now, and most likely lies at its home."""
+    target = index.slots[at(home(index.slots, key))].target
+    prefetch(index.numerics, target)
+    prefetch(index.scalings, target)
 
 
 @inline
