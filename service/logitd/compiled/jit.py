@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -25,8 +26,19 @@ at: Callable[[Any], int] = cast(Any, np.uint64)
 
 # Without the runtime, passing an array costs no atomic reference count, and no kernel may allocate.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-INLINED: Any = {"forceinline": True, **OPTIONS}
 _SOURCE_ROOT = Path(__file__).parents[2]
+
+
+class _Part(Compiler):
+    """Leaves optimising to the kernel. numba would do it all again at each level of calls."""
+
+    def compile_extra(self, function: Any) -> Any:
+        library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
+        library._optimize_final_module = lambda: None
+        return super().compile_extra(function)  # type: ignore[no-untyped-call]
+
+
+INLINED: Any = {"forceinline": True, "pipeline_class": _Part, **OPTIONS}
 
 
 def kernel(function: Function) -> Function:
@@ -49,13 +61,8 @@ def _cached(function: Function, **options: Any) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a small function into each kernel that calls it."""
+    """Compile a function into each kernel that calls it."""
     return register_jitable(**INLINED)(function)
-
-
-def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call, off their hot path."""
-    return register_jitable(**OPTIONS)(function)
 
 
 class _FirstCompile(event.Listener):

@@ -1,7 +1,7 @@
 """--cross: a further feature for each pair of features from two fields."""
 
 from logitd import limits
-from logitd.compiled.jit import at, inline, subroutine
+from logitd.compiled.jit import at, inline
 from logitd.compiled.primitives import copy_record
 from logitd.decode.examples import Decoded, Entries
 from logitd.decode.keys import joined
@@ -12,7 +12,7 @@ from logitd.decode.tree import Field, Tree
 MOST_PAIRS = 4 * limits.FEATURES
 
 
-@subroutine
+@inline
 def add_crosses(out: Decoded, tree: Tree, crosses: int) -> None:
     """Two categories give a category. A pair with a number gives a number: their product."""
     tally, head = out.tally, out.heads[at(out.tally.examples)]

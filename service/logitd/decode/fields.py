@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, Record, at, inline, subroutine
+from logitd.compiled.jit import Array, Record, at, inline
 from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, copy_record, rarely
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import NO_KEY, Key, joined, key_of
@@ -17,7 +17,7 @@ ALLOWANCE = limits.FEATURES + (limits.PATH_BYTES << 32)
 _SIGNS = 2**31 - 2**63
 
 
-@subroutine
+@inline
 def plant_tree(tree: Tree, patterns: Patterns) -> None:
     tree.size, top = TOP + 1, tree.fields[TOP]
     tree.fields[NOWHERE].sealed = True
@@ -68,7 +68,7 @@ def _slot(tree: Tree, address: Key) -> int:
     return slot
 
 
-@subroutine
+@inline
 def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, address: Key) -> int:
     parent, paths = tree.fields[at(parent_number)], tree.paths
     inherited = parent.path_stop - parent.path_start
@@ -128,7 +128,7 @@ def _conclude(field: Field) -> None:
     field.matters = field.learned or field.special
 
 
-@subroutine
+@inline
 def _apply_names(tree: Tree, patterns: Patterns, field: Field) -> bool:
     """Returns whether --fields may name something below it."""
     allowed_below = False

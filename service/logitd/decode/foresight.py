@@ -1,10 +1,10 @@
 """Sparse data has more fields than the cache holds, and each look-up would wait for memory in its turn.
 
-So a message is first skimmed for what look like keys, and their fields are fetched side by side. A wrong guess costs
-only time.
+So a message is first skimmed for what look like keys, and their fields are fetched side by side. A wrong guess
+costs only time.
 """
 
-from logitd.compiled.jit import at, inline, subroutine
+from logitd.compiled.jit import at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, leading_zeros, prefetch, trailing_zeros
 from logitd.decode.examples import Decoded
 from logitd.decode.fields import address_of, home
@@ -22,12 +22,15 @@ def foresee_fields(out: Decoded, tree: Tree, start: int, end: int) -> None:
     tree.look_ups -= tree.look_ups // MEMORY
 
 
-@subroutine
+@inline
 def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
     """A key stands before a colon, in quotes or after a space."""
     text, homes, count = out.text, tree.foreseen, 0
     while index < end and count < len(homes):
-        colons = bytes_between(text, index, COLON, COLON) | bytes_between(text, index + BLOCK, COLON, COLON) << BLOCK
+        colons = (
+            bytes_between(text, index, COLON, COLON)
+            | bytes_between(text, index + BLOCK, COLON, COLON) << BLOCK
+        )
         index += trailing_zeros(colons | 1 << 2 * BLOCK - 1) + 1
         stop = index - 1 - (text[at(index - 2)] == QUOTE)
         start = stop - leading_zeros(bytes_between(text, stop - BLOCK, 0, QUOTE) | 1) + 64 - BLOCK

@@ -1,6 +1,6 @@
 """JSON's strings and white space."""
 
-from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.jit import Array, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
 from logitd.decode.unicode import REPLACEMENT, read_character, write_character
 
@@ -38,7 +38,7 @@ def _unusual_bytes(text: Array, index: int) -> int:
     return control_or_not_ascii | quotes | backslashes
 
 
-@subroutine
+@inline
 def _read_rest(text: Array, index: int, matters: bool) -> tuple[int, int]:
     while not _unusual_bytes(text, index):
         index += BLOCK

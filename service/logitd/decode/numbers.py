@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.jit import Array, at, inline
 from logitd.compiled.primitives import (
     bits_of,
     float_of,
@@ -126,7 +126,7 @@ def _read_eight(text: Array, index: int, mantissa: Any) -> tuple[int, Any]:
     return index + count, mantissa * _SMALL_POWERS[at(count)] + (word * _U(42949672960001) >> _U(32))
 
 
-@subroutine
+@inline
 def _read_exponent(text: Array, letter: int) -> tuple[int, int]:
     sign = text[letter + 1]
     first = index = letter + 1 + (sign == MINUS or sign == PLUS)  # noqa: SIM109
@@ -163,7 +163,7 @@ def _nearest(mantissa: Any, power: int) -> float:
     return float(np.int64(high >> _U(11)) + (rest > 0x400)) * scale
 
 
-@subroutine
+@inline
 def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int) -> float:
     """The C library decides. It gets no decimal point, since which one it knows depends on the locale."""
     end = scratch
@@ -176,7 +176,7 @@ def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int
     return size
 
 
-@subroutine
+@inline
 def write_integer(text: Array, start: int, number: int) -> int:
     stop, rest = start + 1, number // 10
     while rest:
@@ -187,7 +187,7 @@ def write_integer(text: Array, start: int, number: int) -> int:
     return stop
 
 
-@subroutine
+@inline
 def write_plainly(text: Array, number: Number, start: int) -> tuple[int, bool]:
     """Write the one spelling that all equal numbers share; where it stops, and whether it is whole.
 

@@ -2,7 +2,7 @@
 
 import math
 
-from logitd.compiled.jit import at, inline, subroutine
+from logitd.compiled.jit import at, inline
 from logitd.decode.examples import Decoded
 from logitd.decode.numbers import fills, read_signed_number
 from logitd.decode.outcomes import Outcome
@@ -12,7 +12,7 @@ from logitd.decode.values import is_plain_decimal, spell
 UNREADABLE = -1.0  # as a weight: rejected like any negative one
 
 
-@subroutine
+@inline
 def take_special(
     out: Decoded, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
 ) -> None:

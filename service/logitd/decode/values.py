@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, Record, at, inline, subroutine
+from logitd.compiled.jit import Array, Record, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import key_of
@@ -34,7 +34,7 @@ def _plainly_a_category(text: Array, start: int, stop: int) -> bool:
     return bool(first_other < stop - start <= first_space)
 
 
-@subroutine
+@inline
 def _add_any_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
     if start == stop or not field.learned:
         return
@@ -69,7 +69,7 @@ def _is_text(text: Array, start: int, stop: int) -> bool:
     return False
 
 
-@subroutine
+@inline
 def _add_words(out: Decoded, field: Field, start: int, stop: int) -> None:
     """Each word is lowered where it stands."""
     text, tally, word, end = out.text, out.tally, start, start
@@ -110,7 +110,7 @@ def add_measure(out: Decoded, field: Field, value: float) -> None:
     out.tally.numbers = count + 1
 
 
-@subroutine
+@inline
 def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
     """The span of the plain spelling of the finite number that starts here, and whether it is whole."""
     tally, start = out.tally, out.tally.text

@@ -6,7 +6,7 @@ label [qid:n] index:number ... [# comment]
 
 import numpy as np
 
-from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.jit import Array, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, load_word, rarely, trailing_zeros
 from logitd.decode.examples import Decoded
 from logitd.decode.fields import ALLOWANCE, NO_ROOM, named_child, numbered_child, overdrawn
@@ -126,21 +126,21 @@ def _starts_number(byte: int) -> bool:
     return bool(byte < 64 and _NUMBER_STARTS >> byte & 1)
 
 
-@subroutine
+@inline
 def _is_word(text: Array, start: int, word: int) -> bool:
     """Whether the token here is these three letters, in any case."""
     letters = np.int64(load_word(text, start)) & 0xFFFFFF | 0x202020
     return bool(letters == word and _token_stop(text, start) == start + 3)
 
 
-@subroutine
+@inline
 def _is_missing(text: Array, start: int) -> bool:
     """An empty value, or the `nan` that programs write for one."""
     stop = _token_stop(text, start)
     return text[at(stop)] != COLON and (stop == start or _is_word(text, start, _NAN))
 
 
-@subroutine
+@inline
 def _chain_stop(text: Array, stop: int) -> int:
     """Text after a colon is part of the word, unless it is meant as a number."""
     while text[at(stop)] == COLON and not (
@@ -150,7 +150,7 @@ def _chain_stop(text: Array, stop: int) -> int:
     return stop
 
 
-@subroutine
+@inline
 def _unnamed_field(out: Decoded, tree: Tree, patterns: Patterns, namespace: int, position: int) -> int:
     return numbered_child(out, tree, patterns, namespace, position)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.jit import Array, Record, at, inline, kernel, subroutine
+from logitd.compiled.jit import Array, Record, at, inline, kernel
 from logitd.compiled.primitives import copy_bytes, prefetch, rarely
 from logitd.decode.examples import Decoded, name_length
 from logitd.decode.keys import Key
@@ -52,7 +52,7 @@ def bucket_key(key: Key, bucket: int) -> Key:
     return key + np.uint64(2 * bucket + 1) * _BUCKET_STRIDE
 
 
-@subroutine
+@inline
 def admit(
     index: Index, source: Decoded, tree: Tree, key: Key, place: int, kind: int, entry: int, bucket: int
 ) -> None:

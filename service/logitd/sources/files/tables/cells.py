@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.jit import Array, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between
 from logitd.sources.files.lines import NEWLINE, RETURN, SPACE
 from logitd.sources.files.tables.decimals import (
@@ -62,7 +62,7 @@ def _has_punctuation(data: Array, start: int, end: int) -> bool:
         start += BLOCK
 
 
-@subroutine
+@inline
 def _write_with_care(data: Array, start: int, end: int, kind: int, out: Array, place: int) -> int:
     if kind >= Kind.POINT:
         while start < end and data[at(start)] == SPACE:

@@ -1,6 +1,6 @@
 """A number as people and spreadsheets spell it, written as JSON spells it."""
 
-from logitd.compiled.jit import Array, at, inline, subroutine
+from logitd.compiled.jit import Array, at, inline
 from logitd.sources.files.lines import SPACE
 from logitd.sources.files.tables.writing import copy, put
 
@@ -10,7 +10,7 @@ LOWER_CASE = 0x20
 NO_NUMBER = -1
 
 
-@subroutine
+@inline
 def write_decimal(data: Array, start: int, end: int, mark: int, out: Array, place: int) -> int:
     """Such as -1,234.5 or .5 or 1e-05. Not 007 or 12e45678, which are ids."""
     if data[at(start)] == MINUS:
