@@ -1,6 +1,7 @@
 """A number as people and spreadsheets spell it, written as JSON spells it."""
 
 from logitd.compiled.jit import Array, at, inline
+from logitd.compiled.primitives import BLOCK, bytes_between, trailing_zeros
 from logitd.sources.files.lines import SPACE
 from logitd.sources.files.tables.writing import copy, put
 
@@ -13,15 +14,15 @@ NO_NUMBER = -1
 @inline
 def write_decimal(data: Array, start: int, end: int, mark: int, out: Array, place: int) -> int:
     """Such as -1,234.5 or .5 or 1e-05. Not 007 or 12e45678, which are ids."""
-    if data[at(start)] == MINUS:
-        place = put(MINUS, out, place)
-    start += data[at(start)] in (MINUS, PLUS)
+    is_negative = data[at(start)] == MINUS  # signs come at random, so this takes no branch
+    out[at(place)] = MINUS
+    place, start = place + is_negative, start + (is_negative | (data[at(start)] == PLUS))
     here = _past_digits(data, start, end)
     digits = here - start
     if digits > 1 and data[at(start)] == ZERO:
         return NO_NUMBER
     place = copy(data, start, here, out, place) if digits else put(ZERO, out, place)
-    if 1 <= digits <= 3 and data[at(start)] != ZERO:
+    if data[at(here)] != mark and 1 <= digits <= 3 and data[at(start)] != ZERO:
         while True:
             group = _past_grouping(data, here, end, POINT + COMMA - mark)
             if group == here or _past_digits(data, group, end) != group + 3:
@@ -58,6 +59,8 @@ def _is_exponent(data: Array, start: int, end: int, sign_is_optional: bool) -> b
 
 @inline
 def _past_digits(data: Array, here: int, end: int) -> int:
-    while here < end and ZERO <= data[at(here)] <= NINE:
-        here += 1
-    return here
+    while True:
+        digits = trailing_zeros(~bytes_between(data, here, ZERO, NINE))
+        here = min(here + digits, end)
+        if digits < BLOCK or here == end:
+            return here
