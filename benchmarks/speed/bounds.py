@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,8 +56,14 @@ def large_beside_small(lab: Lab) -> Comparison:
         state, learned = _large_model(lab)
 
         def run(data: Data) -> Timing:
-            timing = who.learn("train", lab.file(data, "json"), "--state-dir", lab.fresh_state(state), *ROOM)
-            return Timing(timing.examples - learned, timing.seconds)
+            """From the end of loading, which takes several times as long as the learning and varies more."""
+            words = command(
+                "train", lab.file(data, "json"), "--state-dir", lab.fresh_state(state), *ROOM, "--json"
+            )
+            done, ended = timed(words)[1], datetime.now(UTC)
+            loaded = next(json.loads(line) for line in done.stderr.splitlines() if "Going on from" in line)
+            seconds = (ended - datetime.fromisoformat(loaded["time"])).total_seconds()
+            return Timing(json.loads(done.stdout)["examples"] - learned, seconds)
 
         large = who.from_command(
             "logitd", lab.data(shapes.with_ids(learned), MAIN_EXAMPLES // 2), run, "large"

@@ -71,8 +71,12 @@ def _on_files(lab: Lab) -> Iterator[Comparison]:
 
 def _in_use(lab: Lab) -> Iterator[Comparison]:
     yield Comparison("predict FILE", 2, partial(_predict, lab, lab.data(CLICKS, OTHER_EXAMPLES)))
-    yield Comparison("POST /predict, one example", 2, partial(serving.contenders, lab, 1, 3000))
-    yield Comparison("POST /predict, 100 examples", 10, partial(serving.contenders, lab, 100, 300))
+    river, idle = serving.PEERS
+    for work, goal, sizes in [("one example", 2, (1, 3000)), ("100 examples", 10, (100, 300))]:
+        yield Comparison(f"POST /predict, {work}", goal, partial(serving.contenders, lab, *sizes, river))
+        yield Comparison(
+            f"POST /predict, {work}, to the limit", None, partial(serving.contenders, lab, *sizes, idle)
+        )
     yield Comparison("Learner.learn_one", 2, partial(_library, lab, "learn_one", "River"))
     yield Comparison("Learner.learn_many", 2, partial(_library, lab, "learn_many", "scikit-learn"))
     yield Comparison("produce", 1, partial(_produce, lab))

@@ -14,18 +14,18 @@ from logitd.check.early import EarlyFindings
 from logitd.checkpoint import rollback
 from logitd.checkpoint.capture import capture, resume
 from logitd.checkpoint.contents import Checkpoint, Ledger
-from logitd.checkpoint.keeper import UNSAVED, Keeper
+from logitd.checkpoint.keeper import Keeper
 from logitd.checkpoint.retention import Stored
 from logitd.checkpoint.store import Store
 from logitd.compiled.arrays import Copier, copied
 from logitd.decode.decoder import Decoder
-from logitd.decode.outcomes import HINTS
 from logitd.faults import Halt, Refusal
 from logitd.learn.lock import FairLock
 from logitd.learn.trainer import Diverged, Trainer, warm_up
 from logitd.observe.describe import describe
 from logitd.observe.history import History
 from logitd.observe.snapshot import Activity, Snapshot
+from logitd.outcomes import HINTS
 from logitd.settings.model import Settings
 from logitd.sources.protocol import Messages, Position, Source
 from logitd.stream.accounts import Accounts
@@ -82,10 +82,7 @@ class Worker:
         while not self._stop.is_set():
             with suppress(Halt):
                 self._turn(lambda: time.sleep(IDLE_SECONDS))
-        try:
-            self._save()
-        except Halt:
-            raise Refusal(UNSAVED) from None
+        self._save(despite=(Halt,))
 
     def snapshot(self) -> Snapshot:
         if not self.loaded:

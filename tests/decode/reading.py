@@ -9,7 +9,7 @@ import numpy as np
 
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 from logitd.sources.protocol import Cursor, Messages
 from logitd.stream.read_ahead import batches

@@ -2,6 +2,7 @@
 
 import random
 import re
+import resource
 import time
 from pathlib import Path
 
@@ -87,6 +88,26 @@ def test_a_loss_halts_a_healthy_worker_and_the_advised_setting_goes_on(broker, t
         worker.stop()
     assert logitd(*run(broker, topic, tmp_path, "--stop-at-end")).returncode != 0
     assert summary(*run(broker, topic, tmp_path, "--stop-at-end", *advice.split()))["examples"] == 25
+
+
+@pytest.mark.parametrize("room_returns", [True, False])
+def test_a_checkpoint_that_fails_at_a_halt_is_tried_again(broker, topic, tmp_path, room_returns):
+    send(broker, topic, examples(10))
+    with Service(*run(broker, topic, tmp_path, "--checkpoint-interval", 0.2)) as worker:
+        worker.wait_for_examples(10)
+        eventually(lambda: worker.metric("logitd_unsaved_seconds") == 0)
+        size = int(worker.metric("logitd_checkpoint_size_bytes"))
+        resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (size + 20_000, resource.RLIM_INFINITY))
+        send(broker, topic, [*examples(2000, 10), *[b"broken"] * 1000])
+        eventually(lambda: worker.metric("logitd_halted", reason="rejections"))
+        failures = worker.metric("logitd_checkpoint_failures_total")
+        eventually(lambda: worker.metric("logitd_checkpoint_failures_total") > failures + 1)
+        if room_returns:
+            resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+            eventually(lambda: worker.metric("logitd_unsaved_seconds") == 0)
+        worker.process.terminate()
+        assert worker.process.wait(60) == (0 if room_returns else 2)
+    assert (summary("inspect", "--state-dir", tmp_path)["examples"] == 2010) == room_returns
 
 
 def test_a_start_from_the_end_is_kept_through_a_kill(broker, topic, tmp_path):

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 from benchmarks.loss import NUISANCES
 from logitd import Learner
+from logitd.features.names import feature, parts, spellings
 from logitd.learn.trainer import Trainer
 from logitd.settings.model import ModelSettings
 from logitd.sources.clicks import ClickLog
@@ -114,7 +115,8 @@ def test_each_weight_keeps_its_own_name_across_a_restart():
         feed.trainer.learn(examples, examples.size)
     restored = Trainer(ModelSettings(), feed.trainer.state())
     Feed(restored).learn(ClickLog(), 0, 1000)
-    weights = {restored.table.name(column).feature: w for column, w in enumerate(restored.model().weights)}
+    names = spellings(restored.table.index, np.arange(1, restored.table.width))
+    weights = dict(zip((feature(parts(name)) for name in names), restored.model().weights[1:], strict=True))
     assert weights["a=bc"] > 0 > weights["ab=c"]
 
 

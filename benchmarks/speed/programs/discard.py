@@ -14,9 +14,9 @@ from logitd.sources.protocol import Messages, Position
 def main(broker: str, topic: str) -> None:
     process.prepare(stoppable=False)
     settings = load({"bootstrap_servers": broker, "topic": topic, "stop_at_end": True})
-    next(
-        run for run in KafkaSource(settings).read(Position(), Event()) if isinstance(run, Messages)
-    )  # warms up
+    warm_up = KafkaSource(settings).read(Position(), Event())
+    next(run for run in warm_up if isinstance(run, Messages))
+    warm_up.close()
     started, runs = time.perf_counter(), KafkaSource(settings).read(Position(), Event())
     report(sum(len(run.offsets) for run in runs if isinstance(run, Messages)), started)
     process.leave(0)

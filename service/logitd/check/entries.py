@@ -19,9 +19,7 @@ class Entries(NamedTuple):
     token: Array  # the same for equal values of one field
     number: Array  # NaN for a category
     is_whole: Array  # not a word cut from a longer string
-    spans: (
-        Array  # four columns: where its field's name starts and stops in `text`, and where its category does
-    )
+    spans: Array  # four columns: the start and stop in `text` of its field's name, and of its category
 
 
 class Table(NamedTuple):

@@ -10,14 +10,12 @@ from logitd.check.entries import tabulate
 from logitd.check.finding import Finding, Mend, listed, pattern_for, shown
 from logitd.check.profile import CATEGORY, Profile
 from logitd.check.sample import Sample
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
 MOST_CLASSES, MOST_FIELDS, VALUES_SEEN = 10, 200, 5000
-_EVERYTHING = {
-    "label_field": "\0",
-    "categorical_fields": "*",
-}  # no field is the label, and each is a category
+# No field is the label, and each is a category.
+_EVERYTHING = {"label_field": "\0", "categorical_fields": "*"}
 _ENVELOPES = ("payload.after", "payload", "after")
 _LIKELY_NAME = re.compile(
     r"label|target|class|outcome|click|conver|churn|fraud|spam|surviv|(^|\.)y$", re.IGNORECASE
@@ -103,9 +101,7 @@ def _label_words(sample: Sample, settings: FieldSettings) -> Counter[str]:
         return Counter(
             _lowered(word.decode(errors="replace")) for line in lines for word in line.split(None, 1)[:1]
         )
-    field, root = settings.label_field, (settings.root_field or "").removeprefix("$.")
-    path = f"{root}.{field}" if root and not field.startswith("$.") else field.removeprefix("$.")
-    return sum(_fields_with_few_values(sample, path).values(), Counter())
+    return sum(_fields_with_few_values(sample, settings.path_of(settings.label_field)).values(), Counter())
 
 
 def _fields_with_few_values(sample: Sample, pattern: str = "*") -> dict[str, Counter[str]]:

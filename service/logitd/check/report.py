@@ -8,7 +8,7 @@ from logitd.check.hazards import field_findings, order_findings
 from logitd.check.labels import label_findings
 from logitd.check.profile import Profile
 from logitd.check.sample import Sample
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.sources.protocol import Cursor, Messages, Syntax
 from logitd.stream.read_ahead import Batch
 

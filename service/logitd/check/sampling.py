@@ -8,8 +8,8 @@ from contextlib import closing
 from logitd.check.sample import Sample, Size, Strand
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
-from logitd.decode.outcomes import Outcome
 from logitd.faults import Refusal
+from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
 from logitd.sources.protocol import Messages, Position

@@ -43,9 +43,8 @@ class Ledger(BaseModel):
     streaks: dict[str, dict[str, Streak]] = {}
     label_blocks: list[LabelBlock] = []
     rounds: dict[str, Rounds] = {}
-    rollbacks: list[
-        tuple[int, int]
-    ] = []  # (to, from): the checkpoints after `to`, up to `from`, were given up
+    # (to, from): the checkpoints after `to`, up to `from`, were given up.
+    rollbacks: list[tuple[int, int]] = []
 
 
 class Header(BaseModel):

@@ -15,7 +15,6 @@ from logitd.sources.protocol import Position, Source
 
 log = logging.getLogger(__name__)
 Capture = Callable[[], Callable[[], Checkpoint]]  # copies at once, and leaves the rest for later
-UNSAVED = "the last checkpoint failed; a restart goes on from the one before"
 
 
 class Keeper:
@@ -48,7 +47,7 @@ class Keeper:
         if self._changed_at:
             self._begin(lambda: lambda: checkpoint)
             if not self.wait():
-                raise Refusal(UNSAVED)
+                raise Refusal("the last checkpoint failed; a restart goes on from the one before")
 
     def wait(self) -> bool:
         """Whether the checkpoint under way, if there is one, succeeded."""

@@ -10,8 +10,8 @@ from logitd.check.profile import KINDS, Profile
 from logitd.check.report import examine
 from logitd.check.sample import Sample
 from logitd.check.sampling import sample_files, sample_topic
-from logitd.decode.outcomes import HINTS, Outcome
 from logitd.faults import Refusal
+from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import Settings
 
 FIELDS_SHOWN, WIDTH = 50, 100

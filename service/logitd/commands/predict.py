@@ -9,8 +9,8 @@ import orjson
 
 from logitd import process
 from logitd.compiled.jit import Array
-from logitd.decode.outcomes import HINTS, Outcome
 from logitd.faults import Refusal
+from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
 from logitd.sources.protocol import Position

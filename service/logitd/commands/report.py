@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from logitd.observe.figures import shown
 from logitd.observe.quality import Quality
 from logitd.worker import Worker
 
@@ -21,15 +22,7 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
         return
     for name, value in summary.items():
         if value is not None and value != {}:
-            print(f"{name.replace('_', ' '):<19}{_shown(value)}")
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {_shown(count)}" for name, count in value.items())
-    return (
-        f"{value:,}" if isinstance(value, int) else f"{value:.5g}" if isinstance(value, float) else str(value)
-    )
+            print(f"{name.replace('_', ' '):<19}{shown(value)}")
 
 
 @contextmanager
@@ -54,13 +47,13 @@ def progress(worker: Worker) -> Iterator[Callable[[], None]]:
 
 def _every(shortest: float, longest: float, worker: Worker, show: Callable[[], None]) -> Callable[[], None]:
     """Shows what is new, ever less often as the run grows old."""
-    started, shown = time.monotonic(), 0
+    started, told = time.monotonic(), 0
     due = started + shortest
 
     def on_turn() -> None:
-        nonlocal due, shown
-        if (now := time.monotonic()) >= due and worker.activity.examples > shown:
-            due, shown = now + max(shortest, min((now - started) / 2, longest)), worker.activity.examples
+        nonlocal due, told
+        if (now := time.monotonic()) >= due and worker.activity.examples > told:
+            due, told = now + max(shortest, min((now - started) / 2, longest)), worker.activity.examples
             show()
 
     return on_turn

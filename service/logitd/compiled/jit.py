@@ -1,12 +1,14 @@
 """How our loops are compiled, and where the machine code is kept between runs."""
 
+import fcntl
 import functools
 import hashlib
 import logging
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -53,11 +55,23 @@ def summing_kernel(function: Function) -> Function:
 
 def _cached(function: Function, **options: Any) -> Function:
     config: Any = numba.config
-    callers_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder(function.__module__))
+    folder = _cache_folder(function.__module__)
+    callers_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        return cast(Function, numba.njit(cache=True, **OPTIONS, **options)(function))
+        compiled: Any = numba.njit(cache=True, **OPTIONS, **options)(function)
     finally:
         config.CACHE_DIR = callers_folder
+    compiled._cache.save_overload = _locked(folder)(compiled._cache.save_overload)
+    return cast(Function, compiled)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Two processes that save variants of a kernel at once could give both the same file."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            fcntl.flock(stack.enter_context((folder / "lock").open("ab")), fcntl.LOCK_EX)
+        yield
 
 
 def inline(function: Function) -> Function:

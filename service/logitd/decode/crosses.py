@@ -5,8 +5,8 @@ from logitd.compiled.jit import at, inline
 from logitd.compiled.primitives import copy_record
 from logitd.decode.examples import Decoded, Entries
 from logitd.decode.keys import joined
-from logitd.decode.outcomes import Outcome
 from logitd.decode.tree import Field, Tree
+from logitd.outcomes import Outcome
 
 # Pairs of a feature with itself add nothing, so the limit on features alone would not bound the time.
 MOST_PAIRS = 4 * limits.FEATURES

@@ -21,10 +21,10 @@ from logitd.decode.examples import (
 from logitd.decode.fields import plant_tree
 from logitd.decode.foresight import foresee_fields
 from logitd.decode.json_scan import scan_json
-from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, compile_patterns
 from logitd.decode.tree import Tree, new_tree
 from logitd.decode.vw_scan import scan_libsvm, scan_vw
+from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 from logitd.sources.protocol import Cursor, Messages, Syntax
 

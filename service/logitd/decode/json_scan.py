@@ -10,13 +10,14 @@ from logitd.decode.fields import ALLOWANCE, numbered_child, overdrawn
 from logitd.decode.json_keys import BAD_KEY, comes_true, read_key
 from logitd.decode.json_strings import BROKEN, QUOTE, read_string, skip_space
 from logitd.decode.numbers import MINUS, read_number
-from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import refuse_container, take_special
 from logitd.decode.tree import NOWHERE, TOP, Field, Tree
 from logitd.decode.values import add_category, add_number, add_string
+from logitd.outcomes import Outcome
 
 OPEN_OBJECT, CLOSE_OBJECT, COMMA, LOWER_T, LOWER_F, LOWER_N = b"{},tfn"
+_TO_CLOSER = CLOSE_OBJECT - OPEN_OBJECT  # and a list's brackets lie as far apart
 _TRUE, _FALSE, _NULL, _NAN, _INFINITY = (
     np.uint64(int.from_bytes(word, "little")) for word in (b"true", b"false", b"null", b"NaN", b"Infinity")
 )
@@ -39,15 +40,13 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             kept = _begin_features(out, byte)
         if byte == QUOTE:
             index = _take_string(out, patterns, record, index + 1, field == parent)
-        elif rarely(
-            byte | 32 == OPEN_OBJECT
-        ):  # or a list: they differ by a bit, and lie 2 below their closers
+        elif rarely(byte | 32 == OPEN_OBJECT):  # or a list: the two differ by a bit
             if depth == limits.NESTING:
                 return Outcome.TOO_DEEP.value
             refuse_container(out, record.role)
             level = out.levels[at(depth)]
             level.field, level.position, level.closer = parent, position, closer
-            parent, position, closer, depth = field, -1, byte + 2, depth + 1
+            parent, position, closer, depth = field, -1, byte + _TO_CLOSER, depth + 1
             guess, index = tree.inside[at(field)], index + 1
         else:
             index = _take_bare(out, patterns, record, index)

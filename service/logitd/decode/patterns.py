@@ -88,11 +88,7 @@ def compile_patterns(settings: FieldSettings, whole_categories: bool, labelled: 
 
 
 def _path_patterns(settings: FieldSettings, conditions: dict[str, int]) -> list[tuple[Use, str, int]]:
-    root = (settings.root_field or "").removeprefix("$.")
-
-    def path(field: str) -> str:
-        return f"{root}.{field}" if root and not field.startswith("$.") else field.removeprefix("$.")
-
+    root, path = settings.root, settings.path_of
     # Of two roles for one field, the later wins.
     return [
         *([(Use.ROOT, root, 0)] if root else []),
@@ -128,8 +124,7 @@ def _name_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
 
 def _meanings(name: str, settings: FieldSettings) -> set[str]:
     """People write a feature's name as the message shows it, too."""
-    root = (settings.root_field or "").removeprefix("$.")
-    inside_root = name.removeprefix("$.").removeprefix(f"{root}." if root else "")
+    inside_root = name.removeprefix("$.").removeprefix(f"{settings.root}." if settings.root else "")
     return {name, inside_root, inside_root.removeprefix("features.")}
 
 

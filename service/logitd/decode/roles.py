@@ -5,9 +5,9 @@ import math
 from logitd.compiled.jit import at, inline
 from logitd.decode.examples import Decoded
 from logitd.decode.numbers import fills, read_signed_number
-from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use, matches
 from logitd.decode.values import is_plain_decimal, spell
+from logitd.outcomes import Outcome
 
 UNREADABLE = -1.0  # as a weight: rejected like any negative one
 

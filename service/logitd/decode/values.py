@@ -8,9 +8,9 @@ from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_ze
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import key_of
 from logitd.decode.numbers import MINUS, NINE, Number, read_number, write_plainly
-from logitd.decode.outcomes import Outcome
 from logitd.decode.tree import Field
 from logitd.decode.unicode import fold, read_character, write_character
+from logitd.outcomes import Outcome
 
 SPACE = ord(" ")
 SMALLEST_ID = 3  # a whole number of this size or more is also a category

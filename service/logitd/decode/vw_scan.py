@@ -11,11 +11,11 @@ from logitd.compiled.primitives import BLOCK, bytes_between, load_word, rarely, 
 from logitd.decode.examples import Decoded
 from logitd.decode.fields import ALLOWANCE, NO_ROOM, named_child, numbered_child, overdrawn
 from logitd.decode.numbers import Number, fills, read_signed_number
-from logitd.decode.outcomes import Outcome
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import UNREADABLE, take_special
 from logitd.decode.tree import NOWHERE, TOP, Field, Tree
 from logitd.decode.values import SPACE, add_measure, add_number, add_string
+from logitd.outcomes import Outcome
 
 BAR, COLON, EQUALS, APOSTROPHE, HASH, NEWLINE = b"|:='#\n"
 _NUMBER_STARTS = sum(1 << byte for byte in b"+-.0123456789")

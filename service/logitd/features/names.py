@@ -1,40 +1,25 @@
 """Features under their real names. These hold users' data: never put one in a log, metric or page."""
 
-from typing import NamedTuple
+from logitd.compiled.jit import Array
+from logitd.features.index import BEFORE_PARTNER, BEFORE_VALUE, Index
 
-from logitd.features.index import BEFORE_PARTNER, BEFORE_VALUE, Index, Kind
-from logitd.features.scaling import bucket_value
-
-
-class Part(NamedTuple):
-    field: str
-    category: str | None  # None for a number
-
-    def __str__(self) -> str:
-        return self.field if self.category is None else f"{self.field}={self.category}"
+Parts = list[list[str]]  # [field] or [field, category]; two of them for a crossed feature
+_BEFORE_PARTNER, _BEFORE_VALUE = bytes([BEFORE_PARTNER]), bytes([BEFORE_VALUE])
 
 
-class Name(NamedTuple):
-    kind: Kind
-    parts: tuple[Part, ...]  # two for a crossed feature, none for the intercept
-    bucket: float | None  # the value that lies wholly in a bucket
-
-    @property
-    def feature(self) -> str:
-        """The same for a numeric feature's slope and its buckets."""
-        return " × ".join(map(str, self.parts)) if self.parts else "(intercept)"
+def spellings(index: Index, columns: Array) -> list[bytes]:
+    """Of columns other than the intercept's. A numeric feature's slope and buckets share one."""
+    stops, names = index.columns["name_stop"], index.names.data
+    spans = zip(stops[columns - 1].tolist(), stops[columns].tolist(), strict=True)
+    return [names[start:stop].tobytes() for start, stop in spans]
 
 
-def name_of(index: Index, number: int) -> Name:
-    column = index.columns[number]
-    kind = Kind(column["kind"])
-    if kind is Kind.INTERCEPT:
-        return Name(kind, (), None)
-    spelled = index.names[index.columns[number - 1]["name_stop"] : column["name_stop"]].tobytes()
-    parts = tuple(map(_part, spelled.split(bytes([BEFORE_PARTNER]))))
-    return Name(kind, parts, bucket_value(int(column["bucket"])) if kind is Kind.BUCKET else None)
+def parts(spelling: bytes) -> Parts:
+    return [
+        [piece.decode(errors="replace") for piece in part.split(_BEFORE_VALUE, 1)]
+        for part in spelling.split(_BEFORE_PARTNER)
+    ]
 
 
-def _part(spelled: bytes) -> Part:
-    field, has_category, category = spelled.partition(bytes([BEFORE_VALUE]))
-    return Part(field.decode(errors="replace"), category.decode(errors="replace") if has_category else None)
+def feature(name: Parts) -> str:
+    return " × ".join(map("=".join, name))

@@ -11,7 +11,6 @@ from logitd.decode.examples import Examples
 from logitd.features.dropping import most_used, pack
 from logitd.features.encode import encode
 from logitd.features.index import CENSUS, COLUMN, Index, fill_slots, mark_known, read_last_seen
-from logitd.features.names import Name, name_of
 from logitd.features.rows import Rows
 from logitd.features.scaling import NUMERIC, SCALING
 from logitd.features.slots import FULLEST, SLOT, spread_slots
@@ -87,9 +86,6 @@ class Table:
         known = np.zeros(len(keys), np.bool_)
         mark_known(self.index.slots, keys, known)
         return known
-
-    def name(self, column: int) -> Name:
-        return name_of(self.index, column)
 
     def examples_until_full(self) -> int:
         """A little more than it will take, at the pace since the last call."""

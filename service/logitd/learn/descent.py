@@ -82,9 +82,8 @@ def descend(
             adapt(pace, error * trace * pace.trace_fade, plan.slowest, plan.fastest)
         step_size = pace.step_size = scheduled(plan.schedule, pace.rate, pace.steps) / divisor
 
-        for entry in range(
-            head.stop - LANES, start - 1, -LANES
-        ):  # backwards, so the intercept outlasts padding
+        # Backwards, so that the intercept is written after the padding that repeats it.
+        for entry in range(head.stop - LANES, start - 1, -LANES):
             block, values = block_at(bench, entry - start), lanes_at(rows.values, entry)
             direction, scale = move(rule, block, error * values, ceiling)
             change = shift(block, -step_size * direction, scale)

@@ -1,6 +1,5 @@
 """`logitd.Learner`: the worker's model, fed from Python."""
 
-import math
 import sys
 from collections.abc import Iterable
 from contextlib import closing
@@ -14,10 +13,10 @@ import numpy as np
 from logitd.checkpoint.capture import capture, resume
 from logitd.checkpoint.contents import Checkpoint, Ledger
 from logitd.checkpoint.store import Store
-from logitd.compiled.jit import Array, kernel
+from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
-from logitd.learn.logistic import probability
+from logitd.learn.logistic import to_probabilities
 from logitd.learn.trainer import Trainer
 from logitd.library.arguments import as_value_error
 from logitd.library.reader import Reader
@@ -184,20 +183,10 @@ class Learner:
 
     def _predict(self, examples: Examples) -> Array:
         scores = self._trainer.score(examples)
-        if not _to_probabilities(scores):
+        if not to_probabilities(scores, 0.0):
             self._trainer.checked_model()
         return scores
 
     def _checkpoint(self) -> Checkpoint:
         self._catch_up()
         return capture(self._trainer, self._settings, self._ledger, self._history)()
-
-
-@kernel
-def _to_probabilities(logits: Array) -> bool:
-    """In place; whether all the logits were finite."""
-    finite = True
-    for row in range(len(logits)):
-        finite &= math.isfinite(logits[row])
-        logits[row] = probability(logits[row])
-    return finite

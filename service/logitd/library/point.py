@@ -43,9 +43,8 @@ class Point:
         pace["l1"], pace["l2"] = settings.l1, settings.l2
         coordinates = np.zeros(len(self._x), [(name, "f8") for name in (*_COORDINATE, *family.state)] + DEBT)
         coordinates["raw"] = coordinates["former"] = self._x
-        coordinates["scale"] = (
-            0.0 if family.scale_free else 1.0
-        )  # an adaptive rule has none before a gradient
+        # An adaptive rule has no scale before its first gradient.
+        coordinates["scale"] = 0.0 if family.scale_free else 1.0
         self._state = (pace, coordinates, self._x)
 
     def step(self, gradient: Any) -> bool:

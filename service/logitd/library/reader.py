@@ -9,10 +9,10 @@ import numpy as np
 
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
-from logitd.decode.outcomes import HINTS, Outcome
 from logitd.library.arguments import in_python_terms
 from logitd.library.rows import messages_in
 from logitd.library.spelling import spelled
+from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import ModelSettings
 from logitd.sources.protocol import Messages
 from logitd.stream.read_ahead import batches

@@ -21,6 +21,16 @@ class FieldSettings(Group):
     skip_unlabelled: bool = Field(False, description="Skip messages with no label, rather than reject them.")
     cross: Names = Field((), description="Also learn each pair of features of the fields A:B.")
 
+    @property
+    def root(self) -> str:
+        return (self.root_field or "").removeprefix("$.")
+
+    def path_of(self, field: str) -> str:
+        """A field lies inside --root-field, unless it starts with `$.`."""
+        return (
+            f"{self.root}.{field}" if self.root and not field.startswith("$.") else field.removeprefix("$.")
+        )
+
     @field_validator("where")
     @classmethod
     def _check_conditions(cls, conditions: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from logitd.checkpoint.contents import Ledger, Streak
 from logitd.compiled.jit import Array
-from logitd.decode.outcomes import HINTS, Outcome
 from logitd.faults import Halt
 from logitd.observe.snapshot import Activity
+from logitd.outcomes import HINTS, Outcome
 from logitd.sources.protocol import Messages, Position, Rejection, Source
 from logitd.stream.read_ahead import Batch
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from logitd.checkpoint.contents import LabelBlock
-from logitd.decode.outcomes import Outcome
 from logitd.faults import Halt
+from logitd.outcomes import Outcome
 from logitd.sources.protocol import Position
 from logitd.stream.read_ahead import Batch
 

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from logitd.observe.figures import shown
 from logitd.settings.model import ModelSettings, flag
 from logitd.use.inert import for_terminal
 
@@ -36,22 +37,10 @@ def show(described: dict[str, Any], summary: dict[str, Any], notice: str | None)
         console.print(Text(f"{notice.capitalize()}.", "yellow"))
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {_shown(item)}" for name, item in value.items())
-    if isinstance(value, list):
-        return ",".join(value)
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    if isinstance(value, float):
-        return f"{value:.5g}"
-    return f"{value:,}" if isinstance(value, int) else "-" if value is None else str(value)
-
-
 def _pairs(pairs: Iterable[tuple[str, Any]]) -> Table:
     table = Table(Column(style="dim", min_width=18), Column(overflow="fold"), box=None, show_header=False)
     for name, value in pairs:
-        table.add_row(for_terminal(name), for_terminal(_shown(value)))
+        table.add_row(for_terminal(name), for_terminal(shown(value)))
     return table
 
 
@@ -81,18 +70,18 @@ def _table(*columns: Column) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, header_style="dim", collapse_padding=True)
 
 
-def _checkpoints(checkpoints: list[dict[str, Any]], shown: int) -> Table:
+def _checkpoints(checkpoints: list[dict[str, Any]], chosen: int) -> Table:
     titles = ("number", "written (UTC)", "examples", "log loss", "objective", "size")
     table = _table(*(Column(title, justify="right") for title in titles))
     for one in checkpoints:
         table.add_row(
             str(one["number"]),
             one["time"].replace("T", " ").removesuffix("Z"),
-            "damaged" if one["examples"] is None else _shown(one["examples"]),
-            _shown(one["log_loss"]),
-            _shown(one["objective"]),
+            "damaged" if one["examples"] is None else shown(one["examples"]),
+            shown(one["log_loss"]),
+            shown(one["objective"]),
             filesize.decimal(one["bytes"]),
-            style="bold" if one["number"] == shown else None,
+            style="bold" if one["number"] == chosen else None,
         )
     return table
 

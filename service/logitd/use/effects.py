@@ -8,16 +8,14 @@ import numpy as np
 
 from logitd.compiled.arrays import with_room
 from logitd.compiled.jit import Array
-from logitd.features.index import BEFORE_PARTNER, BEFORE_VALUE, Kind
+from logitd.features.index import Kind
+from logitd.features.names import Parts, feature, parts, spellings
 from logitd.features.scaling import bucket_value, scaled
 from logitd.features.table import Table
 from logitd.learn.model import Model
 
 CHUNK = 2**14  # features that are Python objects at one time
 CURVE_POINTS = 12
-_BEFORE_PARTNER, _BEFORE_VALUE = bytes([BEFORE_PARTNER]), bytes([BEFORE_VALUE])
-
-Parts = list[list[str]]  # [field] or [field, category]; two of them for a crossed feature
 
 
 class Number(NamedTuple):
@@ -40,10 +38,6 @@ def _share(value: float, at: float) -> float:
     return max(0.0, min(2 * value / at - 1, 2 - value / at))
 
 
-def feature(name: Parts) -> str:
-    return " × ".join(map("=".join, name))
-
-
 class Effects:
     def __init__(self, table: Table, model: Model) -> None:
         self._table, self._scalings = table.index, model.scalings
@@ -52,7 +46,7 @@ class Effects:
         self._numerics = table.index.numerics[: len(model.scalings)]
         self._buckets: defaultdict[bytes, list[tuple[float, float]]] = defaultdict(list)
         buckets = self._weighted(Kind.BUCKET)
-        for spelled, column in zip(self._spelled(buckets), buckets, strict=True):
+        for spelled, column in zip(spellings(self._table, buckets), buckets, strict=True):
             at = bucket_value(int(self._columns["bucket"][column]))
             self._buckets[spelled].append((at, float(self._weights[column])))
 
@@ -87,32 +81,22 @@ class Effects:
         return np.flatnonzero((self._columns["kind"] == kind) & (self._weights != 0))
 
     def _categories(self, columns: Array) -> list[tuple[Parts, float]]:
-        return list(zip(map(_parts, self._spelled(columns)), self._weights[columns].tolist(), strict=True))
+        return list(
+            zip(map(parts, spellings(self._table, columns)), self._weights[columns].tolist(), strict=True)
+        )
 
     def _numbers(self, numerics: Array) -> list[Number]:
         columns = self._numerics["column"][numerics]
         return [
-            Number(_parts(name), slope, center, gain, limit, sorted(self._buckets.get(name, [])) * bucketed)
+            Number(parts(name), slope, center, gain, limit, sorted(self._buckets.get(name, [])) * bucketed)
             for name, slope, (center, gain, limit), bucketed in zip(
-                self._spelled(columns),
+                spellings(self._table, columns),
                 self._weights[columns].tolist(),
                 self._scalings[["center", "gain", "limit"]][numerics].tolist(),
                 (self._numerics["bucketed"][numerics] != 0).tolist(),
                 strict=True,
             )
         ]
-
-    def _spelled(self, columns: Array) -> list[bytes]:
-        stops, names = self._columns["name_stop"], self._table.names.data
-        spans = zip(stops[columns - 1].tolist(), stops[columns].tolist(), strict=True)
-        return [names[start:stop].tobytes() for start, stop in spans]
-
-
-def _parts(spelled: bytes) -> Parts:
-    return [
-        [piece.decode(errors="replace") for piece in part.split(_BEFORE_VALUE, 1)]
-        for part in spelled.split(_BEFORE_PARTNER)
-    ]
 
 
 def _chunks(array: Array) -> Iterator[Array]:

@@ -9,7 +9,7 @@ from logitd.compiled.jit import Array, at, kernel
 from logitd.decode.examples import Examples
 from logitd.decode.keys import NO_KEY, key_of
 from logitd.features.index import BEFORE_PARTNER, Index
-from logitd.features.names import name_of
+from logitd.features.names import feature, parts, spellings
 from logitd.features.rows import INTERCEPT
 from logitd.learn.model import Model
 from logitd.learn.trainer import Trainer
@@ -69,8 +69,10 @@ def _contributions(evidence: Evidence, row: int, correction: float) -> dict[str,
     """A numeric feature's slope and buckets add up to one contribution."""
     intercept, stop = evidence.stops[row : row + 2]
     sums: defaultdict[str, float] = defaultdict(float)
-    for entry in intercept + np.flatnonzero(evidence.columns[intercept:stop] != INTERCEPT):
-        sums[name_of(evidence.table, int(evidence.columns[entry])).feature] += float(evidence.products[entry])
+    entries = intercept + np.flatnonzero(evidence.columns[intercept:stop] != INTERCEPT)
+    names = spellings(evidence.table, evidence.columns[entries])
+    for spelling, product in zip(names, evidence.products[entries].tolist(), strict=True):
+        sums[feature(parts(spelling))] += product
     return {
         "intercept": float(evidence.products[intercept]) + correction,
         "contributions": dict(sorted(sums.items(), key=lambda pair: -abs(pair[1]))),

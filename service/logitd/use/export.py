@@ -7,8 +7,9 @@ from typing import Any
 
 import orjson
 
+from logitd.features.names import Parts, feature
 from logitd.use.chosen import Chosen
-from logitd.use.effects import Effects, Number, Parts, feature
+from logitd.use.effects import Effects, Number
 from logitd.use.inert import for_spreadsheet
 from logitd.use.predictor import correction
 

@@ -4,13 +4,11 @@ import math
 import threading
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from logitd.compiled.jit import Array, kernel
+from logitd.compiled.jit import Array
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.learn.lock import FairLock
-from logitd.learn.logistic import probability
+from logitd.learn.logistic import to_probabilities
 from logitd.learn.model import Model
 from logitd.learn.trainer import Trainer
 from logitd.settings.model import ModelSettings
@@ -74,9 +72,3 @@ class Predictor:
 def correction(negative_rate: float) -> float:
     """Keeping one negative in n multiplies the odds by n. Adding this to a logit undoes that."""
     return math.log(negative_rate)
-
-
-@kernel
-def to_probabilities(logits: Array, correction: float) -> None:
-    for row in range(len(logits)):
-        logits[row] = probability(logits[row] + correction) if math.isfinite(logits[row]) else np.nan

@@ -8,7 +8,7 @@ from numba import types
 
 from logitd import limits
 from logitd.compiled.jit import Array, at, inline, kernel
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.sources.files.run import Run
 from logitd.sources.files.streams import Rewritten, Stream
 

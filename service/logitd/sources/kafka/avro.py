@@ -12,7 +12,7 @@ import orjson
 from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import SchemaParseException
 
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.sources.kafka.records.walk import Records, headers
 from logitd.sources.kafka.registry import Registry
 from logitd.sources.protocol import Messages

@@ -10,7 +10,7 @@ from kafka import errors
 from kafka.protocol.consumer import FetchRequest
 
 from logitd.compiled.jit import Array
-from logitd.sources.kafka.ledger import Ledger
+from logitd.sources.kafka.inbox import Inbox
 from logitd.sources.kafka.losses import Loss, out_of_range
 from logitd.sources.kafka.records.batches import drop_aborted, scan
 from logitd.sources.kafka.records.runs import after
@@ -38,7 +38,7 @@ class Fetcher(threading.Thread):
         connection: Connection,
         layout: Layout,
         partitions: list[int],
-        ledger: Ledger,
+        inbox: Inbox,
         to_runs: Callable[[Fetched], Iterator[Messages]],
         alarm: threading.Event,
     ) -> None:
@@ -47,14 +47,14 @@ class Fetcher(threading.Thread):
         self.troubles: list[Exception] = []
         self.answered = False
         self.checked = threading.Event()  # `troubles` has all that the last reply held
-        self._connection, self._ledger, self._to_runs, self._alarm = connection, ledger, to_runs, alarm
-        self._cursors = {partition: ledger.position.cursors[str(partition)] for partition in partitions}
+        self._connection, self._inbox, self._to_runs, self._alarm = connection, inbox, to_runs, alarm
+        self._cursors = {partition: inbox.position.cursors[str(partition)] for partition in partitions}
         brokers = len({leader.address for leader in layout.leaders.values() if leader})
         self._max_bytes = max(2**20, FETCH_BYTES // brokers)
         self._retired = threading.Event()
 
     def retire(self) -> None:
-        """Once the caller has held the ledger's lock after this, nothing more of ours reaches the ledger."""
+        """Once the caller has held the inbox's lock after this, nothing more of ours reaches the inbox."""
         self._retired.set()
         self._connection.interrupt()
 
@@ -117,7 +117,7 @@ class Fetcher(threading.Thread):
             del self._cursors[partition]
             self._report(trouble)
             return None
-        self._ledger.note_end(str(partition), part.last_stable_offset)
+        self._inbox.note_end(str(partition), part.last_stable_offset)
         if not isinstance(part.records, memoryview):
             return None
         data = np.frombuffer(part.records, np.uint8)
@@ -145,13 +145,13 @@ class Fetcher(threading.Thread):
             raise out_of_range(partition, cursor, offset(EARLIEST), Cursor(fork.end_offset))
 
     def _publish(self, messages: Messages | None) -> None:
-        with self._ledger.lock:
+        with self._inbox.lock:
             if self._retired.is_set():
                 raise Away("retired")
             if messages:
-                self._ledger.add(messages)
+                self._inbox.add(messages)
             else:
-                self._ledger.finish_if_caught_up()
+                self._inbox.finish_if_caught_up()
 
     def _report(self, trouble: Exception) -> None:
         if not self._retired.is_set():

@@ -8,7 +8,7 @@ from logitd.settings.model import Settings
 from logitd.sources.kafka.commits import Committer
 from logitd.sources.kafka.dead_letters import DeadLetters
 from logitd.sources.kafka.fetcher import Fetched
-from logitd.sources.kafka.ledger import Ledger
+from logitd.sources.kafka.inbox import Inbox
 from logitd.sources.kafka.records.runs import runs
 from logitd.sources.kafka.registry import Registry
 from logitd.sources.kafka.supervisor import Supervisor
@@ -41,12 +41,12 @@ class KafkaSource(Source):
         self._ends: dict[str, int] = {}
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
-        ledger = Ledger(position, self._settings.stop_at_end)
-        supervisor = Supervisor(self._settings, ledger, self._to_runs)
-        self._supervisor, self._ends = supervisor, ledger.ends
+        inbox = Inbox(position, self._settings.stop_at_end)
+        supervisor = Supervisor(self._settings, inbox, self._to_runs)
+        self._supervisor, self._ends = supervisor, inbox.ends
         supervisor.start()
         try:
-            for entry in ledger.entries(stop):
+            for entry in inbox.entries(stop):
                 if self._letters:
                     self._letters.wait_for_room(stop)
                 yield entry

@@ -8,7 +8,7 @@ from logitd.settings.kafka import moment
 from logitd.settings.model import Settings
 from logitd.sources.kafka import identity, losses
 from logitd.sources.kafka.fetcher import Fetched, Fetcher
-from logitd.sources.kafka.ledger import Ledger
+from logitd.sources.kafka.inbox import Inbox
 from logitd.sources.kafka.losses import Loss
 from logitd.sources.kafka.trouble import Away, Outage, log
 from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, Cluster, Layout, offset_at
@@ -21,10 +21,10 @@ _DELETED_AFTER = 10.0  # a broker that lags behind the controller may not know o
 
 class Supervisor(threading.Thread):
     def __init__(
-        self, settings: Settings, ledger: Ledger, to_runs: Callable[[Fetched], Iterator[Messages]]
+        self, settings: Settings, inbox: Inbox, to_runs: Callable[[Fetched], Iterator[Messages]]
     ) -> None:
         super().__init__(name="kafka metadata", daemon=True)
-        self._settings, self._ledger, self._to_runs = settings, ledger, to_runs
+        self._settings, self._inbox, self._to_runs = settings, inbox, to_runs
         self._cluster = Cluster(settings)
         self._fetchers: dict[Address, Fetcher] = {}
         self._alarm = threading.Event()
@@ -39,7 +39,7 @@ class Supervisor(threading.Thread):
         )
 
     def stop(self) -> None:
-        self._ledger.close()
+        self._inbox.close()
         self._alarm.set()
         fetchers, deadline = list(self._fetchers.values()), time.monotonic() + 0.3
         for fetcher in fetchers:
@@ -49,10 +49,10 @@ class Supervisor(threading.Thread):
 
     def run(self) -> None:
         try:
-            while not self._ledger.closed.is_set():
+            while not self._inbox.closed.is_set():
                 self._turn()
         except Exception as error:
-            self._ledger.fail(error)
+            self._inbox.fail(error)
         finally:
             self._retire(list(self._fetchers))
             self._cluster.close()
@@ -66,9 +66,9 @@ class Supervisor(threading.Thread):
                     log.info("reading topic %s again", self._settings.topic)
                 self._alarm.wait(_REFRESH - 1.0)
         except Away as cause:
-            self._ledger.closed.wait(self._outage.note(cause))
+            self._inbox.closed.wait(self._outage.note(cause))
         if causes := [cause for cause in self._troubles() if isinstance(cause, Away)]:
-            self._ledger.closed.wait(self._outage.note(causes[0]))
+            self._inbox.closed.wait(self._outage.note(causes[0]))
 
     def _troubles(self) -> list[Exception]:
         return [trouble for fetcher in self._fetchers.values() for trouble in fetcher.troubles]
@@ -89,7 +89,7 @@ class Supervisor(threading.Thread):
 
     def _identify(self, layout: Layout) -> bool:
         """Whether the model is to start on this topic; halts if it has no business there."""
-        known = self._ledger.position.identity
+        known = self._inbox.position.identity
         cause = identity.difference(known, layout.identity) if known else None
         may_move = bool(known) and self._settings.move_from == identity.handle(known)
         if cause and not may_move:
@@ -104,16 +104,16 @@ class Supervisor(threading.Thread):
             return True
         if layout.topic_id and not known["topic_id"]:  # the cluster was upgraded
             known.update(layout.identity)
-            with self._ledger.lock:
-                self._ledger.move({})
+            with self._inbox.lock:
+                self._inbox.move({})
         return False
 
     def _begin(self, layout: Layout) -> None:
         self._retire(list(self._fetchers))
         starts = {str(partition): Cursor(self._start(layout, partition)) for partition in layout.leaders}
         log.info("starting topic %s from: %s", layout.topic, self._settings.start_from)
-        with self._ledger.lock:
-            self._ledger.begin(layout.identity, starts)
+        with self._inbox.lock:
+            self._inbox.begin(layout.identity, starts)
 
     def _start(self, layout: Layout, partition: int) -> int:
         start, connection = self._settings.start_from, self._cluster.at(layout.leader(partition).address)
@@ -132,24 +132,24 @@ class Supervisor(threading.Thread):
             raise losses.halt(lost)
         for loss in lost:
             log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
-            with self._ledger.lock:
-                self._ledger.position.losses.append(loss.name)
-                self._ledger.move({str(loss.partition): loss.resume})
+            with self._inbox.lock:
+                self._inbox.position.losses.append(loss.name)
+                self._inbox.move({str(loss.partition): loss.resume})
 
     def _staff(self, layout: Layout) -> None:
         shares: dict[Address, list[int]] = {}
         for partition, leader in layout.leaders.items():
             if leader and leader.address not in self._fetchers:
                 shares.setdefault(leader.address, []).append(partition)
-        known = self._ledger.position.cursors
+        known = self._inbox.position.cursors
         if added := {
             str(partition): Cursor(0) for partition in layout.leaders if str(partition) not in known
         }:
-            with self._ledger.lock:
-                self._ledger.move(added)  # at 0 rather than the earliest, so that a loss there is seen
+            with self._inbox.lock:
+                self._inbox.move(added)  # at 0 rather than the earliest, so that a loss there is seen
         for address, share in shares.items():
             connection = Connection(address, self._settings)
-            fetcher = Fetcher(connection, layout, share, self._ledger, self._to_runs, self._alarm)
+            fetcher = Fetcher(connection, layout, share, self._inbox, self._to_runs, self._alarm)
             fetcher.start()
             self._fetchers[address] = fetcher
         for partition in layout.leaders:
@@ -159,5 +159,5 @@ class Supervisor(threading.Thread):
         for address in addresses:
             if fetcher := self._fetchers.pop(address, None):
                 fetcher.retire()
-                with self._ledger.lock:
+                with self._inbox.lock:
                     pass  # whatever it was adding is now in the position that its successor starts from

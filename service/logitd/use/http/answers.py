@@ -3,12 +3,13 @@
 import numpy as np
 import orjson
 
-from logitd.decode.outcomes import HINTS, Outcome
+from logitd.learn.logistic import to_probabilities
+from logitd.outcomes import HINTS, Outcome
 from logitd.sources.protocol import Syntax
 from logitd.stream.read_ahead import Batch, batches
 from logitd.use.http.access import Declined
 from logitd.use.http.bodies import messages_in
-from logitd.use.predictor import Predictor, Scored, to_probabilities
+from logitd.use.predictor import Predictor, Scored
 
 MOST_EXPLAINED = 100_000  # features in one request
 _CAUSES = HINTS | {

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.compiled.jit import Array
 from logitd.compiled.primitives import BLOCK
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.lines import NEWLINE, too_large, whole_lines
 from logitd.sources.files.run import Run

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
-from logitd.decode.outcomes import Outcome
 from logitd.limits import MESSAGE_BYTES
+from logitd.outcomes import Outcome
 from logitd.sources.files.lines import NEWLINE, find, is_space
 from logitd.sources.files.tables.cells import AMBIGUOUS, NULL, write_cell
 from logitd.sources.files.tables.template import Template, room_for, write_piece

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.decode.outcomes import Outcome
+from logitd.outcomes import Outcome
 from logitd.sources.kafka.losses import Loss
 from logitd.sources.kafka.records.codecs import inflate
 from logitd.sources.kafka.records.walk import walk

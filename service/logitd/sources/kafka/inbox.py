@@ -11,7 +11,7 @@ from logitd.sources.protocol import Cursor, Messages, Position
 _TICK = 0.2  # seconds between looks at whether to stop
 
 
-class Ledger:
+class Inbox:
     """Whoever changes the position, or adds messages, holds `lock`."""
 
     def __init__(self, position: Position, stop_at_end: bool) -> None:
