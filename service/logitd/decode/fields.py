@@ -33,7 +33,7 @@ def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start:
     """The field below `parent` whose key is this span of the text."""
     if tree.fields[at(parent)].sealed:
         return NOWHERE
-    address, tree.look_ups = address_of(parent, text, start, stop), tree.look_ups + 1
+    address, tree.look_ups = address_of(tree, parent, text, start, stop), tree.look_ups + 1
     known: int = tree.index[at(_slot(tree, address))]
     return _add_child(tree, patterns, parent, text[start:stop], address) if rarely(not known) else known
 
@@ -51,8 +51,8 @@ def numbered_child(out: Decoded, tree: Tree, patterns: Patterns, parent: int, po
 
 
 @inline
-def address_of(parent: int, text: Array, start: int, stop: int) -> Key:
-    return key_of(joined(parent, 0), text, start, stop)
+def address_of(tree: Tree, parent: int, text: Array, start: int, stop: int) -> Key:
+    return key_of(tree.fields[at(parent)].address, text, start, stop)
 
 
 @inline

@@ -34,7 +34,7 @@ def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
         index += trailing_zeros(colons | 1 << 2 * BLOCK - 1) + 1
         stop = index - 1 - (text[at(index - 2)] == QUOTE)
         start = stop - leading_zeros(bytes_between(text, stop - BLOCK, 0, QUOTE) | 1) + 64 - BLOCK
-        homes[at(count)] = home(tree, address_of(tree.newest_parent, text, start, stop))
+        homes[at(count)] = home(tree, address_of(tree, tree.newest_parent, text, start, stop))
         prefetch(tree.index, homes[at(count)])
         count += 1
     for slot in homes[:count]:

@@ -20,10 +20,10 @@ TEXT_PARTS = 3
 @inline
 def add_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
     """A tag is a string in a list."""
-    if rarely(not (field.ordinary and _plainly_a_category(out.text, start, stop))):
-        _add_any_string(out, field, start, stop, is_tag)
-    else:
+    if field.ordinary and _plainly_a_category(out.text, start, stop):
         add_category(out, field, start, stop, True)
+    else:
+        _add_any_string(out, field, start, stop, is_tag)
 
 
 @inline

@@ -87,8 +87,9 @@ def _read_features(
             return Outcome.EXAMPLE.value
         if start > index and text[at(start - 1)] == NEWLINE:  # a second example in one message
             return Outcome.MALFORMED.value
-        opens_namespace = text[at(start)] == BAR
-        start += opens_namespace
+        opens_namespace = False
+        if rarely(text[at(start)] == BAR):
+            opens_namespace, start = True, start + 1
         index = stop = _token_stop(text, start)
         if text[at(stop)] == COLON and not _starts_number(text[at(stop + 1)]) and not opens_namespace:
             if _is_missing(text, stop + 1):
@@ -101,8 +102,9 @@ def _read_features(
         number = Number(1.0, start, start, start, start, start, 0, False, False)
         if has_value:
             number = read_signed_number(text, stop + 1, out.tally.text)
-            index = _token_stop(text, number.stop)
-            if not fills(number, index) or text[at(index)] == COLON or (opens_namespace and start == stop):
+            index = number.stop
+            ends_token = text[at(index)] <= SPACE or text[at(index)] == BAR
+            if not (ends_token and fills(number, index)) or (opens_namespace and start == stop):
                 return Outcome.MALFORMED.value
 
         if opens_namespace:

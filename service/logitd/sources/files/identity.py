@@ -1,7 +1,8 @@
 """Knowing a file by what it holds.
 
 A file's partition is named after its first message. Its cursor's mark holds the length and checksum of all
-that was read, which tells apart files that start alike.
+that was read, which tells apart files that start alike. For a table that is its rows as JSON, so a change to
+how those are spelled changes the checkpoint's format.
 """
 
 import hashlib
