@@ -7,7 +7,7 @@ import numpy as np
 from logitd import limits
 from logitd.compiled.arrays import Boxed, boxed
 from logitd.compiled.jit import Array, Record, at, inline, kernel
-from logitd.compiled.primitives import copy_bytes, prefetch, rarely
+from logitd.compiled.primitives import LINE, copy_bytes, prefetch, rarely
 from logitd.decode.crosses import add_crosses
 from logitd.decode.examples import (
     FULL_ENTRIES,
@@ -94,9 +94,8 @@ def _decoding_with(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> 
             if outcome == Outcome.EXAMPLE:
                 start = _begin(out, data, starts[at(index)], length)
                 foresee_fields(out, tree, start, start + length)
-                outcome = scan(out, tree, patterns, start, start + length) or _judge(
-                    out, tree, patterns, start
-                )
+                fault = scan(out, tree, patterns, start, start + length)
+                outcome = fault or _judge(out, tree, patterns, start)
                 _end(out, outcome == Outcome.EXAMPLE)
             outcomes[at(index)] = outcome
             index += 1
@@ -129,7 +128,8 @@ def _begin(out: Decoded, data: Array, start: int, length: int) -> int:
     copy: int = tally.text
     copy_bytes(out.text, copy, data, start, length)
     out.text[at(copy + length)] = 0
-    for ahead in range(length, min(2 * length, length + 1024), 64):  # the next copy need not wait for memory
+    # So that the next copy need not wait for memory.
+    for ahead in range(length, min(2 * length, length + 1024), LINE):
         prefetch(data, start + ahead)
         prefetch(out.text, copy + ahead)
     tally.text = copy + length + 1

@@ -112,7 +112,7 @@ def _read_features(
             scale, unnamed = number.value, 0
         elif has_value or scale != 1:
             if start == stop:
-                field, unnamed = _unnamed_field(out, tree, patterns, namespace, unnamed), unnamed + 1
+                field, unnamed = numbered_child(out, tree, patterns, namespace, unnamed), unnamed + 1
             else:
                 field = named_child(tree, patterns, namespace, text, start, stop)
             _take_number(out, patterns, tree.fields[at(max(field, NOWHERE))], number, scale)
@@ -150,11 +150,6 @@ def _chain_stop(text: Array, stop: int) -> int:
     ):
         stop = _token_stop(text, stop + 1)
     return stop
-
-
-@inline
-def _unnamed_field(out: Decoded, tree: Tree, patterns: Patterns, namespace: int, position: int) -> int:
-    return numbered_child(out, tree, patterns, namespace, position)
 
 
 @inline

@@ -40,7 +40,7 @@ class Messages:
     offsets: NDArray[Any]  # int64, rising; in a file, line numbers
     cursor: Cursor  # the place after the last of them
     syntax: Syntax = "json"
-    # Messages that the source itself could not read: index -> the name of a `Outcome`.
+    # Messages that the source itself could not read: index -> the name of an `Outcome`.
     refused: dict[int, str] = field(default_factory=dict)
     timestamp: float | None = None  # of the last message, in seconds since 1970
     origin: str = ""  # how a log line names the partition, such as "partition 3" or a file's path

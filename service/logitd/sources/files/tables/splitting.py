@@ -60,14 +60,12 @@ def _write_row(layout: Layout, data: Array, first: int, end: int, out: Array, pl
                 place = copy(NULL, 0, len(NULL), out, before)
         start, columns = after + 1, columns + 1
     if start <= end or columns < len(layout.is_named):
-        return Outcome.SKIPPED.value if _is_empty(
-            layout, data, first, end
-        ) else Outcome.MALFORMED.value, place
+        is_empty = _is_empty(layout, data, first, end)
+        return Outcome.SKIPPED.value if is_empty else Outcome.MALFORMED.value, place
     if blanks == members:
         return Outcome.SKIPPED.value, place
-    return AMBIGUOUS if is_ambiguous else Outcome.EXAMPLE.value, write_piece(
-        layout.template, members, out, place
-    )
+    place = write_piece(layout.template, members, out, place)
+    return AMBIGUOUS if is_ambiguous else Outcome.EXAMPLE.value, place
 
 
 @inline
