@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import os
-import signal
 import socket
 import tempfile
 import uuid
@@ -104,11 +103,11 @@ class Broker:
 
     @contextlib.contextmanager
     def frozen(self):
-        self._node.signal(signal.SIGSTOP)
+        self._node.pause()
         try:
             yield
         finally:
-            self._node.signal(signal.SIGCONT)
+            self._node.resume()
 
     def tool(self, main_class, *arguments):
         """What one of Kafka's own command-line tools prints."""

@@ -4,6 +4,7 @@ import fcntl
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -39,8 +40,13 @@ class Process:
     def running(self):
         return self._process.poll() is None
 
-    def signal(self, number):
-        self._process.send_signal(number)
+    def pause(self):
+        """The signal stops one thread at a time, while the others still answer: wait for the last."""
+        self._process.send_signal(signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(self._process.pid, os.WUNTRACED)[1])
+
+    def resume(self):
+        self._process.send_signal(signal.SIGCONT)
 
     def kill(self):
         self._process.kill()
@@ -73,8 +79,11 @@ class Container:
         self._inner.reload()
         return self._inner.status != "exited"
 
-    def signal(self, number):
-        self._inner.kill(int(number))
+    def pause(self):
+        self._inner.pause()
+
+    def resume(self):
+        self._inner.unpause()
 
     def kill(self):
         self._container.stop(force=True)
