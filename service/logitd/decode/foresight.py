@@ -8,11 +8,12 @@ from logitd.compiled.jit import at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, leading_zeros, prefetch, trailing_zeros
 from logitd.decode.examples import Decoded
 from logitd.decode.fields import address_of, home
+from logitd.decode.json_keys import COLON
+from logitd.decode.json_strings import QUOTE
 from logitd.decode.tree import Tree
 
 CACHED_FIELDS = 2**11
 FEW_LOOK_UPS, MEMORY = 8, 32  # for each message, over so many messages
-COLON, QUOTE = b':"'
 
 
 @inline
