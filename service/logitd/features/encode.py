@@ -13,13 +13,12 @@ from logitd.decode.keys import Key
 from logitd.decode.tree import Tree
 from logitd.features.index import Index, Kind, admit, bucket_key
 from logitd.features.rows import INTERCEPT, Rows
-from logitd.features.scaling import buckets, observe, observed_counts, scaled
+from logitd.features.scaling import CACHED_NUMERICS, buckets, observe, observed_counts, scaled
 from logitd.features.slots import FULLEST, NOTHING, bring_home, expect, find, home
 
 # With `marks` the index is only read: they note for each slot the last look-up that met it, and end in the
 # number of the current one.
 Marks = Array | None
-CACHED_NUMERICS = 2**11  # so many stay in the cache, and need no prefetching
 
 
 class Visit(NamedTuple):

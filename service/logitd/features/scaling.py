@@ -16,6 +16,7 @@ SHORTEST_CENSUS, LONGEST_CENSUS = 8, 1000  # examples
 # No steady number is 0.8 deviations above its mean more than 61% of the time. One that is, is a clock
 # or a counter: its slope and buckets would only be three more intercepts, so it gets neither.
 AHEAD, CLOCK_ABOVE = 0.8, 0.75
+CACHED_NUMERICS = 2**11  # so many stay in the cache, and need no prefetching
 _STEEP = 1e308  # with a limit of 1, this gain gives the sign
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FRACTION = 2**52 - 1

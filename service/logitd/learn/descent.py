@@ -19,6 +19,8 @@ CEILING = 1e4  # on AdaGrad's sum of squares, for importance weights of 1
 MEMORY = 10_000  # examples, for the running means of a row's size and importance
 _FAINTEST = 1e-100
 
+Columns = Array | None  # None for all of them, which spares listing millions
+
 # Every coordinate has these, then its rule's state. The average of a weight is `weight - lag * pace.fade`,
 # and its trace is `trace * pace.trace_fade`: so all of them move on at each example, though few are written.
 COORDINATE = [("raw", "f8"), ("lag", "f8"), ("trace", "f8")]
@@ -122,16 +124,16 @@ def _fade(plan: Plan, pace: Record, coordinates: Array) -> None:
 
 @kernel
 def add_settled(
-    plan: Plan, paces: Array, coordinates: Array, bench: Array, share: float, columns: Array, weights: Array
+    plan: Plan, paces: Array, coordinates: Array, bench: Array, share: float, columns: Columns, weights: Array
 ) -> None:
     """Add a share of these columns' settled weights: penalties paid, and averaged. It changes no state."""
     pace, coordinate = paces[0], bench[0]
-    for index in range(len(columns)):
-        copy_record(bench, 0, coordinates, columns[index])
+    for index in range(len(weights)):
+        copy_record(bench, 0, coordinates, index if columns is None else columns[at(index)])
         catch_up(coordinate, plan.penalty, pace.clock, pace.step_size, 0.0)
         weight = weight_of(coordinate)
         if weight or not plan.penalty.l1:  # a weight that L1 holds at zero stays exactly there
-            weights[index] += share * (weight if plan.textbook else weight - coordinate.lag * pace.fade)
+            weights[at(index)] += share * (weight if plan.textbook else weight - coordinate.lag * pace.fade)
 
 
 @kernel

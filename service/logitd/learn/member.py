@@ -7,7 +7,7 @@ import numpy as np
 from logitd.compiled.arrays import Copier, State, boxed, copied, keep_only, reserved, with_room
 from logitd.compiled.jit import Array
 from logitd.features.rows import WIDEST_ROW, Rows
-from logitd.learn.descent import COORDINATE, PACE, Plan, add_settled, descend, pay_in_full
+from logitd.learn.descent import COORDINATE, PACE, Columns, Plan, add_settled, descend, pay_in_full
 from logitd.learn.penalties import DEBT, Penalty
 from logitd.learn.rules import FAMILIES
 from logitd.learn.schedules import FASTEST, SLOWEST, schedule_named
@@ -76,7 +76,7 @@ class Member:
             self._rule, self._plan, self._pace, self._coordinates[:width], self._bench, boxed(rows), logits
         )
 
-    def add_settled(self, share: float, columns: Array, weights: Array) -> None:
+    def add_settled(self, share: float, columns: Columns, weights: Array) -> None:
         add_settled(self._plan, self._pace, self._coordinates, self._bench, share, columns, weights)
 
     def keep(self, columns: Array) -> None:

@@ -12,6 +12,7 @@ from logitd.faults import Halt
 from logitd.features.rows import Rows, new_rows
 from logitd.features.table import Table
 from logitd.learn.blend import combine, new_blend
+from logitd.learn.descent import Columns
 from logitd.learn.member import Member, recipes
 from logitd.learn.model import Model, score_all
 from logitd.learn.penalties import Penalty
@@ -93,7 +94,7 @@ class Trainer:
     def model(self, which: Which = "latest") -> Model:
         if which == "best":
             return self.windows.best
-        return Model(self._settled(np.arange(self.table.width, dtype=np.uint32)), copied(self.table.scalings))
+        return Model(self._settled(None), copied(self.table.scalings))
 
     def checked_model(self) -> Model:
         model = self.model()
@@ -135,8 +136,8 @@ class Trainer:
         combine(self.blend, self._logits, boxed(self.rows), self._logits[-1, :count])
         return self._logits[-1, :count]
 
-    def _settled(self, columns: Array) -> Array:
-        weights = np.zeros(len(columns))
+    def _settled(self, columns: Columns) -> Array:
+        weights = np.zeros(self.table.width if columns is None else len(columns))
         for member, coefficient in zip(self.members, self.blend["coefficient"], strict=True):
             member.add_settled(coefficient, columns, weights)
         return weights

@@ -12,7 +12,7 @@ from logitd.compiled.arrays import Boxed, Copier, State, boxed, prefixed, reserv
 from logitd.compiled.jit import Array, Record, at, inline, kernel, summing_kernel
 from logitd.compiled.primitives import prefetch
 from logitd.features.rows import INTERCEPT, Rows
-from logitd.features.scaling import SCALING, is_sampled
+from logitd.features.scaling import CACHED_NUMERICS, SCALING, is_sampled
 from logitd.learn.logistic import loss, probability
 from logitd.learn.model import Model, score
 from logitd.learn.penalties import Penalty, least_subgradient
@@ -155,9 +155,7 @@ def _measure(
     while row < count:
         head, coming = rows.heads[at(row + 1)], _next_sampled(window, row + 1, count, seen)
         if coming < count and len(frozen.weights) > CACHED_COLUMNS:
-            for entry in range(rows.heads[at(coming)].stop, rows.heads[at(coming + 1)].stop):
-                for array in (frozen.weights, best.weights, gradient):
-                    prefetch(array, rows.columns[at(entry)])
+            _expect_row(frozen, best, gradient, rows, coming)
         logit = score(frozen, rows, row)
         error = head.weight * (probability(logit) - head.label)
         for entry in range(rows.heads[at(row)].stop, head.stop):
@@ -169,6 +167,19 @@ def _measure(
         window.frozen_cost += head.weight * cost
         window.best_cost += head.weight * (loss(score(best, rows, row), head.label) + window.best_penalty)
         row = coming
+
+
+@inline
+def _expect_row(frozen: Model, best: Model, gradient: Array, rows: Rows, row: int) -> None:
+    """Learning touches none of these arrays, so a large model's have left the cache."""
+    before, head = rows.heads[at(row)], rows.heads[at(row + 1)]
+    for entry in range(before.stop, head.stop):
+        for array in (frozen.weights, best.weights, gradient):
+            prefetch(array, rows.columns[at(entry)])
+    if len(frozen.scalings) > CACHED_NUMERICS:
+        for slope in range(before.slopes_stop, head.slopes_stop):
+            for scalings in (frozen.scalings, best.scalings):
+                prefetch(scalings, rows.slopes[at(slope)].numeric)
 
 
 @inline
