@@ -82,7 +82,8 @@ class Worker:
         while not self._stop.is_set():
             with suppress(Halt):
                 self._turn(lambda: time.sleep(IDLE_SECONDS))
-        self._save(despite=(Halt,))
+        if self.activity.unsaved_since:
+            self._save(despite=(Halt,))
 
     def snapshot(self) -> Snapshot:
         if not self.loaded:
