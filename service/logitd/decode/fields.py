@@ -125,7 +125,6 @@ def _conclude(field: Field) -> None:
     field.learned = field.in_example and field.allowed and not field.ignored
     field.special = field.role != Use.NOTHING or field.conditions != 0
     field.ordinary = field.learned and not (field.special or field.text or field.categorical)
-    field.matters = field.learned or field.special
 
 
 @inline

@@ -7,8 +7,9 @@ from logitd.decode.fields import named_child
 from logitd.decode.json_strings import BROKEN, QUOTE, read_string, skip_space
 from logitd.decode.patterns import Patterns
 from logitd.decode.tree import NOWHERE, Tree
+from logitd.decode.values import SPACE
 
-COLON, SPACE = b": "
+COLON = ord(":")
 BAD_KEY = -2  # as a field
 
 

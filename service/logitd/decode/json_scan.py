@@ -105,7 +105,7 @@ def _finish(out: Decoded, kept: tuple[int, int, int], is_object: bool) -> int:
 @inline
 def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_tag: bool) -> int:
     """This and the next two return the index after the value, or BROKEN."""
-    stop, after = read_string(out.text, start, field.matters)
+    stop, after = read_string(out.text, start, field.learned | field.special)
     if rarely(stop == BROKEN):
         return BROKEN
     if rarely(not field.ordinary and field.special and stop > start):

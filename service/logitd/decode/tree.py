@@ -41,7 +41,6 @@ FIELD = np.dtype(
         ("learned", "?"),
         ("special", "?"),  # it has a role or a condition
         ("ordinary", "?"),  # learned, not special and of no set type: one test answers for all of those
-        ("matters", "?"),  # learned or special
         ("sealed", "?"),  # nothing below it matters
         ("text", "?"),
         ("categorical", "?"),
@@ -61,7 +60,7 @@ _TREE = np.dtype(
         ("index", "i4", (1 << _MOST_FIELDS.bit_length(),)),
         ("size", "i8"),
         ("paths_stop", "i8"),
-        ("is_full", "i8"),
+        ("is_full", "i8"),  # stored, since Python asks before each decoding and reads fields slowly
         ("look_ups", "i8"),  # this and the next two are for `foresight`
         ("newest_parent", "i8"),
         ("foreseen", "i4", (2**11,)),
