@@ -8,10 +8,10 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from logitd.messages import Cursor, Position
 from logitd.settings.model import Settings
 from logitd.sources.clicks import ClickLog
 from logitd.sources.demo import DemoSource
-from logitd.sources.protocol import Cursor, Position
 
 
 def stream(position=None, **settings):

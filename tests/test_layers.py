@@ -6,7 +6,18 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "service" / "logitd"
-STAGES = ["sources", "decode", "features", "learn", "checkpoint", "stream", "worker", "use", "commands"]
+STAGES = [
+    "tables",
+    "decode",
+    "features",
+    "model",
+    "learn",
+    "checkpoint",
+    "http",
+    "sources",
+    "run",
+    "commands",
+]
 
 
 def test_imports_run_one_way():

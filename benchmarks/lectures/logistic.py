@@ -13,12 +13,12 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.lectures.adaptive import Vector
 from logitd import Learner, minimize
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.series import checkpoints_at
 from logitd.library.minimize import Minimum
+from logitd.messages import Position
+from logitd.run.worker import Worker
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Position
-from logitd.worker import Worker
 
 M, N, STRENGTH = 5000, 500, 1e-3
 RATES = {"sgd": 0.01, "momentum": 0.01, "adagrad": 0.1, "adam": 0.003}
@@ -65,7 +65,7 @@ class Logistic:
         with tempfile.TemporaryDirectory() as folder:
             files = [f"{folder}/examples.libsvm"]
             dump_svmlight_file(self.x, self.y, files[0])
-            worker = Worker(settings, FileSource(settings, files), Store(Path(folder)), stop)
+            worker = Worker(settings, FileSource(settings, files), checkpoints_at(Path(folder)), stop)
             worker.load()
             worker.run(lambda: None, FileSource(settings, files).read(Position(), stop))
             logits = logit(Learner.load(folder).predict_many(scipy.sparse.eye_array(N + 1, N)))

@@ -1,4 +1,4 @@
-"""The two ways in which logitd says no. Each is one line for a person, shown with no traceback."""
+"""The ways in which work fails. Each is one line for a person, shown with no traceback."""
 
 
 class Refusal(Exception):
@@ -11,3 +11,12 @@ class Halt(Exception):
     def __init__(self, reason: str, advice: str) -> None:
         super().__init__(advice)
         self.reason = reason
+
+
+class Unavailable(OSError):
+    """Something cannot be reached or is not ready. Trying again may help."""
+
+
+def denied(advice: str) -> Halt:
+    """For a login, a certificate or a right that another service refuses."""
+    return Halt("access_denied", advice)

@@ -5,18 +5,23 @@ import gc
 import os
 import signal
 import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from threading import Event
+from threading import Event, Thread
 from typing import NoReturn
 
 from logitd.observe import logs
 
 # Set by SIGTERM and Ctrl-C. The main thread only polls it: a handler that set it during `wait` could deadlock.
 stop = Event()
+GRACE_SECONDS = 2.5  # for loading to end, once a stop is asked for
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def prepare(stoppable: bool) -> None:
+    """Set up logging, the signals that ask for a stop, and the interpreter's tuning."""
     logs.configure()
     if stoppable:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -30,6 +35,28 @@ def prepare(stoppable: bool) -> None:
         tune = ctypes.CDLL(None).mallopt
         tune(_MMAP_THRESHOLD, 2**23)
         tune(_TRIM_THRESHOLD, 2**25)
+
+
+def unless_stopped(job: Callable[[], None]) -> bool:
+    """Whether the job ended. Compiling cannot be interrupted, so it runs on a thread that a stop leaves behind."""
+    done: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            job()
+            done.set_result(None)
+        except BaseException as error:
+            done.set_exception(error)
+
+    Thread(target=attempt, name="load", daemon=True).start()
+    deadline = time.monotonic() + GRACE_SECONDS
+    while not wait([done], timeout=0.1).done:
+        if not stop.is_set():
+            deadline = time.monotonic() + GRACE_SECONDS
+        elif time.monotonic() > deadline:
+            return False
+    done.result()
+    return True
 
 
 def leave(code: int) -> NoReturn:

@@ -5,10 +5,10 @@ import io
 import json
 
 from logitd.settings.model import Settings
+from logitd.sources.files.delimited import delimited_runs
 from logitd.sources.files.json_array import ArrayAsLines
 from logitd.sources.files.lines import line_runs
 from logitd.sources.files.streams import Unreadable
-from logitd.sources.files.tables.delimited import delimited_runs
 from tests.decode import inputs
 from tests.decode.inputs import variants
 
@@ -79,7 +79,7 @@ def try_array(random, count):
 
 
 def _rows(data, settings):
-    runs = delimited_runs(io.BytesIO(data), settings)
+    runs = (run.as_text() for run in delimited_runs(io.BytesIO(data), settings))
     spans = ((run.data, start, end) for run in runs for start, end in zip(run.starts, run.ends, strict=True))
     return [json.loads(data[start:end].tobytes()) for data, start, end in spans if end > start]
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
+from logitd.messages import Cursor, Messages
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
-from logitd.sources.protocol import Cursor, Messages
-from logitd.stream.read_ahead import batches
 
 REASONS = [outcome.reason for outcome in Outcome]
 
@@ -57,9 +57,9 @@ class Reader:
         return readings
 
     def _examples(self):
-        decoded, tree, tally = self.examples.decoded, self.examples.tree, self.examples.tally
+        decoded, tree, counts = self.examples.decoded, self.examples.tree, self.examples.counts
         text, paths = (
-            decoded["text"][: tally["text"]].tobytes(),
+            decoded["text"][: counts["text"]].tobytes(),
             tree["paths"][: tree["paths_stop"]].tobytes(),
         )
 
@@ -76,7 +76,7 @@ class Reader:
             return name
 
         def entries(kind):
-            parts = (decoded[kind][part][: tally[kind]].tolist() for part in ("keys", "values", "names"))
+            parts = (decoded[kind][part][: counts[kind]].tolist() for part in ("keys", "values", "names"))
             return [(named(key, *name), value) for key, value, name in zip(*parts, strict=True)]
 
         heads = self.examples.heads[: self.examples.size + 1].tolist()

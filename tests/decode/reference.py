@@ -14,7 +14,7 @@ PLAIN_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 LARGEST = 1e150
 
 
-class Number(str):
+class Numeral(str):
     """As it was written."""
 
 
@@ -52,7 +52,7 @@ def lowered(character):
 
 def as_number(value):
     """Its text, if it is a finite number or a plain decimal in quotes."""
-    is_number = isinstance(value, Number) or (isinstance(value, str) and PLAIN_DECIMAL.fullmatch(value))
+    is_number = isinstance(value, Numeral) or (isinstance(value, str) and PLAIN_DECIMAL.fullmatch(value))
     return value if is_number and math.isfinite(float(value)) else None
 
 
@@ -173,7 +173,7 @@ class Example:
         self.special(place, value)
         if isinstance(value, bool):
             self.add(place, json.dumps(value))
-        elif isinstance(value, Number):
+        elif isinstance(value, Numeral):
             self.number(place, value)
         else:
             self.string(place, value, is_tag)
@@ -256,9 +256,9 @@ def depth(value):
 
 _JSON = json.JSONDecoder(
     object_pairs_hook=Members,
-    parse_float=Number,
-    parse_int=Number,
-    parse_constant=lambda word: None if word == "NaN" else Number(word),
+    parse_float=Numeral,
+    parse_int=Numeral,
+    parse_constant=lambda word: None if word == "NaN" else Numeral(word),
 )
 
 

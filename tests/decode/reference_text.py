@@ -3,7 +3,7 @@
 import re
 
 from tests.decode.reading import Reading
-from tests.decode.reference import Example, Number
+from tests.decode.reference import Example, Numeral
 
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 WORDS = re.compile(r"[^\x00- ]+")
@@ -41,7 +41,7 @@ def read_libsvm(rules, message):
 
 
 def _typed(word):
-    return Number(word) if NUMBER.fullmatch(word) else word
+    return Numeral(word) if NUMBER.fullmatch(word) else word
 
 
 def _with_features(example, text, is_libsvm):
@@ -73,7 +73,7 @@ def _with_features(example, text, is_libsvm):
 
 def _number(example, place, value, scale):
     if value:
-        example.special(place, Number(value))
+        example.special(place, Numeral(value))
     if scale == 1:
         example.number(place, value)
     else:

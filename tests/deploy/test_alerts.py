@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
-from logitd.observe.snapshot import Scores
+from logitd.evaluate.quality import Scores
 from tests.deploy.files import ALERTS, ROOT, RULES
 from tests.observe.snapshots import samples, scores, snapshot
 from tests.support.programs import require

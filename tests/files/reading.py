@@ -6,10 +6,10 @@ from unittest import mock
 
 from hypothesis import HealthCheck, settings
 
+from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.files import lines
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Position
 
 quick = settings(derandomize=True, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck))
 
@@ -29,6 +29,7 @@ def runs(*paths, position=None, **options):
 
 def numbered(run):
     """(offset, message) pairs, with the reason in place of a refused message."""
+    run = run.as_text()
     spans = enumerate(zip(run.offsets.tolist(), run.starts, run.ends, strict=True))
     return [
         (offset, run.refused.get(i) or run.data[start:end].tobytes()) for i, (offset, start, end) in spans

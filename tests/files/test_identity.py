@@ -6,8 +6,8 @@ import os
 
 import pytest
 
+from logitd.messages import Position
 from logitd.sources.files import lines
-from logitd.sources.protocol import Position
 from tests.files.reading import messages, numbered, objects, read, runs
 
 TEXT = "".join(f'{{"n":{n}}}\n' for n in range(40))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from logitd import limits
 from logitd.faults import Refusal
+from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.files import streams
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Position
 from tests.files.reading import messages, numbered, objects, quick, read, runs, tiny_blocks
 
 

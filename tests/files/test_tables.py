@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 
 from logitd import limits
 from logitd.faults import Refusal
-from logitd.sources.files import formats
-from logitd.sources.files.tables import delimited
-from logitd.sources.protocol import Position
+from logitd.messages import Position
+from logitd.sources.files import delimited
 from tests.files.reading import objects, quick, read, tiny_blocks
 
 CLEAN = "label,price,city\n1,1.5,Köln\n0,-20.25,Bonn\n"
@@ -82,7 +81,7 @@ def test_rows_are_those_that_the_csv_module_wrote(write, rows, block, ending):
     csv.writer(text, lineterminator="\n").writerows([["label", "b", "c"], *rows])
     path = write(text.getvalue().replace("\n", ending), "a.csv")
     rows = list(enumerate(rows, 2))
-    with tiny_blocks(block * 4), mock.patch.object(delimited, "RUN_BYTES", 80):
+    with tiny_blocks(block * 4), mock.patch.object(delimited, "BYTES_PER_COLUMN", 1):
         assert [number for number, _ in read(path)] == [number for number, _ in rows]
         assert objects(path) == [
             dict(zip(["label", "b", "c"], row, strict=True)) if len(row) == 3 else "MALFORMED"
@@ -134,13 +133,6 @@ def test_a_table_is_known_by_its_entries(write):
     read(write(CLEAN, "a.csv"), position=position)
     assert read(write(SAVED["decimal commas"], "b.csv"), position=position) == []
     assert [number for number, _ in read(write(CLEAN + "1,2,c\n", "a.csv"), position=position)] == [4]
-
-
-def test_parquet_without_pyarrow_gets_the_install_command(write, monkeypatch):
-    monkeypatch.setattr(formats, "find_spec", lambda name: None)
-    with pytest.raises(Refusal, match=r'pip install "\.\[tables\]"'):
-        read(write(CLEAN, "a.parquet"))
-    assert read(write(CLEAN, "a.csv"))
 
 
 def parquet(tmp_path, table):

@@ -10,9 +10,9 @@ import confluent_kafka
 from kafka import KafkaConsumer, TopicPartition
 
 from logitd.faults import Halt
+from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.kafka.source import KafkaSource
-from logitd.sources.protocol import Position
 from tests.support.programs import eventually
 
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import pytest
 from kafka import KafkaProducer
 
+from logitd.messages import Cursor
 from logitd.sources.kafka.records.runs import BATCH_BYTES
 from logitd.sources.kafka.wire.connection import Connection
-from logitd.sources.protocol import Cursor
 from tests.kafka.clients import Reading, examples, producer, read, reference, send
 from tests.support.programs import eventually
 

@@ -6,11 +6,15 @@ import numpy as np
 from scipy.special import expit
 
 from logitd import Learner
+from logitd.checkpoint.models import take_model
+from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
+from logitd.messages import run_of
+from logitd.model.scorer import Scorer
+from logitd.run.training import Training
+from logitd.settings.model import ModelSettings
 from logitd.sources.clicks import ClickLog
-from logitd.sources.protocol import Cursor, Messages
-from logitd.stream.read_ahead import batches
 from tests.learn.reference import log_loss
 
 
@@ -57,26 +61,30 @@ def written(path, rows, labels):
 
 
 class Feed:
-    """Gives a Trainer lines of JSON."""
+    """Trains on lines of JSON."""
 
-    def __init__(self, trainer):
-        self.trainer, self._examples = trainer, Examples()
-        self._decoder = Decoder(trainer.settings, trainer.settings.textbook)
+    def __init__(self, state=None, **settings):
+        self.training, self._examples = Training(ModelSettings(**settings), state), Examples()
+        self._decoder = Decoder(self.training.settings, self.training.settings.textbook)
 
     def decoded(self, lines):
         data = np.frombuffer(lines, np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
-        messages = Messages("", data, np.append(0, ends[:-1] + 1), ends, ends, Cursor(0))
+        messages = run_of(data, np.append(0, ends[:-1] + 1), ends, ends)
         return (batch.examples for batch in batches(self._decoder, messages, lambda: self._examples))
 
     def learn(self, log, start, stop):
         """The mean loss of these examples of a click log, each scored before it is learned."""
-        before = (self.trainer.mean("loss") or 0) * self.trainer.examples
+        before = (self.training.progress.log_loss or 0) * self.training.examples
         for first in range(start, stop, 2**16):
             for examples in self.decoded(log.lines(first, min(first + 2**16, stop))):
-                self.trainer.learn(examples, examples.size)
-        return (self.trainer.mean("loss") * self.trainer.examples - before) / (stop - start)
+                self.training.learn(examples, examples.size)
+        return (self.training.progress.log_loss * self.training.examples - before) / (stop - start)
+
+    def model(self, which="latest"):
+        return take_model(self.training.capture({})(), 1, which)
 
     def logits(self, lines, which="latest"):
-        model = self.trainer.model(which)
-        return np.concatenate([self.trainer.score(examples, model) for examples in self.decoded(lines)])
+        model, scorer = self.model(which), Scorer()
+        terms = (scorer.terms(model, examples) for examples in self.decoded(lines))
+        return np.concatenate([np.add.reduceat(each.products, each.stops[:-1]) for each in terms])

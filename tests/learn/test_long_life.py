@@ -3,15 +3,13 @@
 import pytest
 from scipy.special import expit
 
-from logitd.learn.trainer import Trainer
-from logitd.settings.model import ModelSettings
 from logitd.sources.clicks import ClickLog
 from tests.learn.streams import Feed
 
 
 @pytest.mark.parametrize("gap", [20_000, pytest.param(200_000, marks=pytest.mark.soak)])
 def test_what_is_served_is_steady(gap):
-    log, feed = ClickLog(base_rate=0.02, drift_period=None), Feed(Trainer(ModelSettings()))
+    log, feed = ClickLog(base_rate=0.02, drift_period=None), Feed()
     unseen, rate = log.lines(10**8, 10**8 + 20_000), log.sample(10**8, 10**8 + 20_000).probabilities.mean()
     ratios = []
     for start in range(0, 30 * gap, gap):
@@ -24,7 +22,7 @@ def test_what_is_served_is_steady(gap):
 @pytest.mark.parametrize("age", [300_000, pytest.param(20 * 10**6, marks=pytest.mark.soak)])
 def test_an_old_worker_still_learns(age):
     log = ClickLog(drift_period=None, redraw_at=age)
-    old, new = Feed(Trainer(ModelSettings())), Feed(Trainer(ModelSettings()))
+    old, new = Feed(), Feed()
     old.learn(log, 0, age + 180_000)
     new.learn(log, age, age + 180_000)
     losses = [feed.learn(log, age + 180_000, age + 200_000) for feed in (old, new)]

@@ -5,9 +5,6 @@ import pytest
 from scipy.special import logit
 
 from logitd import Learner
-from logitd.learn.trainer import Trainer
-from logitd.observe.describe import describe
-from logitd.settings.model import ModelSettings
 from logitd.sources.clicks import ClickLog
 from tests.learn.reference import log_loss
 from tests.learn.streams import Feed, clicks, held_out_loss, learned
@@ -57,14 +54,16 @@ def test_a_new_penalty_starts_the_record_again_and_keeps_the_weights(tmp_path):
 
 
 def test_the_best_model_is_chosen_head_to_head_and_not_by_the_record():
-    feed, easy = Feed(Trainer(ModelSettings())), ClickLog(base_rate=0.01, drift_period=None)
+    feed, easy = Feed(), ClickLog(base_rate=0.01, drift_period=None)
     hard = ClickLog(seed=1, base_rate=0.4, drift_period=None)
     feed.learn(easy, 0, 20_000)
-    record, later = feed.trainer.windows.result("best_objective"), hard.lines(10**6, 10**6 + 5000)
+    record, later = feed.training.windows.result("best_objective"), hard.lines(10**6, 10**6 + 5000)
     labels = hard.sample(10**6, 10**6 + 5000).labels
     feed.learn(hard, 0, 30_000)
     assert (
-        feed.trainer.windows.result("best_objective") <= record < feed.trainer.windows.result("objective") / 3
+        feed.training.windows.result("best_objective")
+        <= record
+        < feed.training.windows.result("objective") / 3
     )
     best, latest = (log_loss(feed.logits(later, which), labels).mean() for which in ("best", "latest"))
     assert best < 1.02 * latest
@@ -72,20 +71,20 @@ def test_the_best_model_is_chosen_head_to_head_and_not_by_the_record():
 
 def test_the_best_model_outlasts_a_learner_that_goes_astray_and_a_restart():
     log = ClickLog(drift_period=None)
-    feed, later = Feed(Trainer(ModelSettings())), log.lines(10**6, 10**6 + 5000)
+    feed, later = Feed(), log.lines(10**6, 10**6 + 5000)
     labels = log.sample(10**6, 10**6 + 5000).labels
     feed.learn(log, 0, 20_000)
     good = log_loss(feed.logits(later), labels).mean()
-    feed = Feed(Trainer(ModelSettings(learning_rate=300), feed.trainer.state()))
+    feed = Feed(feed.training.state(), learning_rate=300)
     feed.learn(log, 20_000, 40_000)
     best, latest = (log_loss(feed.logits(later, which), labels).mean() for which in ("best", "latest"))
     assert best < 1.02 * good < latest / 2
 
 
 def test_auto_is_as_good_as_its_best_member_and_shows_each():
-    feed = Feed(Trainer(ModelSettings(optimizer="auto")))
+    feed = Feed(optimizer="auto")
     feed.learn(ClickLog(), 0, 50_000)
-    recent, members = feed.learn(ClickLog(), 50_000, 70_000), describe(feed.trainer).members
+    recent, members = feed.learn(ClickLog(), 50_000, 70_000), feed.training.snapshot().members
     assert len({member.name for member in members}) == len({member.coefficient for member in members}) == 4
     assert recent < 1.01 * min(member.log_loss for member in members)
 

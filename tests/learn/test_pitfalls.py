@@ -11,9 +11,8 @@ from scipy.special import expit, logit
 
 from benchmarks.loss import NUISANCES
 from logitd import Learner
-from logitd.features.names import feature, parts, spellings
-from logitd.learn.trainer import Trainer
-from logitd.settings.model import ModelSettings
+from logitd.features.names import display_name
+from logitd.model.effects import Effects
 from logitd.sources.clicks import ClickLog
 from tests.learn.reference import RULES
 from tests.learn.streams import Feed, clicks, held_out_loss, learned, mixed
@@ -110,13 +109,16 @@ def test_l1_leaves_most_noise_weights_at_exactly_zero(optimizer, textbook):
 
 
 def test_each_weight_keeps_its_own_name_across_a_restart():
-    feed = Feed(Trainer(ModelSettings()))
+    feed = Feed()
     for examples in feed.decoded(b'{"label":1,"a":"bc"}\n{"label":0,"ab":"c"}\n' * 20):
-        feed.trainer.learn(examples, examples.size)
-    restored = Trainer(ModelSettings(), feed.trainer.state())
-    Feed(restored).learn(ClickLog(), 0, 1000)
-    names = spellings(restored.table.index, np.arange(1, restored.table.width))
-    weights = dict(zip((feature(parts(name)) for name in names), restored.model().weights[1:], strict=True))
+        feed.training.learn(examples, examples.size)
+    restored = Feed(feed.training.state())
+    restored.learn(ClickLog(), 0, 1000)
+    weights = {
+        display_name(name): weight
+        for chunk in Effects(restored.model()).categories()
+        for name, weight in chunk
+    }
     assert weights["a=bc"] > 0 > weights["ab=c"]
 
 

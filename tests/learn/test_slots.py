@@ -1,23 +1,22 @@
-"""The table of slots, which grows in place."""
+"""The hash table of keys."""
 
 import numpy as np
 import pytest
 
-from logitd.features.index import mark_known
-from logitd.features.slots import SLOT, spread_slots
+from logitd.features.index import SLOT
+from logitd.features.scaling import STATISTICS
+from logitd.features.slots import fill_slots, mark_known, rehash
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_key_is_found_after_the_slots_double_though_a_search_wraps_around(seed):
-    random, slots = np.random.default_rng(seed), np.zeros(64, SLOT)
-    keys = random.integers(1, 2**63, 28).astype(np.uint64)
-    for target, key in enumerate(keys, 1):
-        place = int(key) % 32
-        while slots["target"][place]:
-            place = (place + 1) % 32
-        slots[place] = key, target, target + 100
-    before, known = sorted(slots[slots["target"] > 0].tolist()), np.zeros(len(keys), bool)
-    spread_slots(slots)
-    mark_known(slots, keys, known)
-    assert known.all()
-    assert sorted(slots[slots["target"] > 0].tolist()) == before
+def test_every_key_is_found_after_the_slots_grow_though_a_search_wraps_around(seed):
+    random, slots, larger = np.random.default_rng(seed), np.zeros(32, SLOT), np.zeros(64, SLOT)
+    keys = random.integers(2**63, 2**64, 40, np.uint64)  # all are at home in the upper half
+    fill_slots(slots, keys[:29], np.zeros(1, STATISTICS), np.arange(100, 129, dtype=np.uint32))
+    rehash(slots, larger)
+    known = np.zeros(len(keys), bool)
+    mark_known(larger, keys, known)
+    assert known.tolist() == [False] + [True] * 28 + [False] * 11  # the first is the intercept's
+    assert sorted(larger[larger["target"] > 0].tolist()) == sorted(
+        (int(keys[column]), column, column + 100) for column in range(1, 29)
+    )

@@ -10,12 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from logitd import Halt, Learner, Refusal
-from logitd.checkpoint.store import Store
-from logitd.library.columns import of_values, zipped
+from logitd.checkpoint.store import Folder
 from logitd.sources.clicks import ClickLog
 from tests.support.cli import summary
 
@@ -99,7 +96,7 @@ def test_saving_buries_no_other_checkpoint_and_honours_the_lock(tmp_path):
     for stranger in (ours, Learner()):
         with pytest.raises(Refusal, match="replace=True"):
             stranger.save(tmp_path)
-    with Store(tmp_path).lock(), pytest.raises(Refusal, match="in use"):
+    with Folder(tmp_path).lock(), pytest.raises(Refusal, match="in use"):
         theirs.save(tmp_path)
     assert Learner.load(tmp_path).fingerprint == theirs.fingerprint
     ours.save(tmp_path, replace=True)
@@ -168,22 +165,6 @@ def test_python_values_mean_what_their_json_means(value, plain):
     learner = Learner()
     learner.learn_one(value, np.True_)
     assert learner.fingerprint == learned([value], [1]).fingerprint == learned([plain], [1]).fingerprint
-
-
-JSON = st.recursive(
-    st.none() | st.integers() | st.floats(allow_nan=False) | st.text('\\"[]{},é\n'),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('\\"},a'), inner, max_size=3),
-    max_leaves=6,
-)
-
-
-@settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(st.lists(st.tuples(JSON, JSON), min_size=1, max_size=4))
-def test_lists_of_any_values_zip_into_objects(pairs):
-    first, second = (of_values(list(values), 0) for values in zip(*pairs, strict=True))
-    text, ends = zipped({"a": first, "b": second}, len(pairs))
-    objects = [json.loads(piece.tobytes()) for piece in np.split(text, ends)[:-1]]
-    assert objects == [{"a": a, "b": b} for a, b in pairs]
 
 
 @pytest.mark.parametrize(

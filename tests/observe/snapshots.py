@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
+from logitd.evaluate.quality import Scores
+from logitd.learn.ensemble import Member
 from logitd.observe.metrics import exposition
-from logitd.observe.snapshot import Activity, Learning, Member, Scores, Snapshot
+from logitd.observe.snapshot import Activity, Learning, Snapshot
 
 NO_SCORES = Scores(np.zeros(0), np.zeros(0), np.zeros(0))
 

@@ -10,16 +10,16 @@ import pytest
 from starlette.routing import Route
 
 from logitd.faults import Refusal
+from logitd.http.monitoring import worker_routes
+from logitd.http.server import HttpServer
 from logitd.observe.history import History
-from logitd.observe.routes import routes
-from logitd.observe.server import HttpServer
 from logitd.observe.snapshot import Activity, Snapshot
 from tests.observe.snapshots import BUSY, NEWBORN, snapshot
 from tests.support.programs import eventually
 
 
 def serving(shown):
-    return HttpServer("127.0.0.1", 0, routes(lambda: shown, History().save))
+    return HttpServer("127.0.0.1", 0, worker_routes(lambda: shown, History().save))
 
 
 def get(url):
@@ -63,7 +63,7 @@ def test_a_snapshot_that_waits_holds_up_neither_other_requests_nor_the_stop():
         release.wait()
         return snapshot()
 
-    with HttpServer("127.0.0.1", 0, routes(blocked, History().save)) as server:
+    with HttpServer("127.0.0.1", 0, worker_routes(blocked, History().save)) as server:
         waiting = http.client.HTTPConnection(urlsplit(server.url).netloc)
         waiting.request("GET", "/metrics")
         assert entered.wait(30)

@@ -12,10 +12,10 @@ from scipy.special import expit
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import log_loss, roc_auc_score
 
+from logitd.evaluate.quality import Quality, Scores
 from logitd.observe.history import History
 from logitd.observe.metrics import ACTIVITY, LEARNING, QUALITY, exposition
-from logitd.observe.quality import Quality
-from logitd.observe.snapshot import Activity, Scores, Snapshot
+from logitd.observe.snapshot import Activity, Snapshot
 from logitd.observe.view import view
 from tests.observe.snapshots import NEWBORN, samples, scores, snapshot
 from tests.support.programs import require

@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from logitd.http.monitoring import worker_routes
+from logitd.http.server import HttpServer
 from logitd.observe.history import History
-from logitd.observe.routes import routes
-from logitd.observe.server import HttpServer
 from logitd.observe.snapshot import Activity, Snapshot
 from tests.observe.snapshots import BUSY, NEWBORN, scores, snapshot
 from tests.support.cli import Service
@@ -39,7 +39,7 @@ def serving(current):
     history = History()
     for step in range(1, 50):
         history.record(snapshot(examples=step * 1000, objective=1 / step, best_objective=1 / step))
-    return HttpServer("127.0.0.1", 0, routes(current, history.save))
+    return HttpServer("127.0.0.1", 0, worker_routes(current, history.save))
 
 
 def test_the_demo_is_drawn_live_from_its_own_port_and_says_that_it_is_synthetic(page):
@@ -66,7 +66,7 @@ def test_it_follows_a_worker_from_loading_to_a_halt_whose_advice_stays_text(page
         (snapshot({"halt_reason": "gap", "halt_advice": advice}), advice),
     ]
     shown = [stages[0][0]]
-    with HttpServer("127.0.0.1", 0, routes(lambda: shown[-1], History().save)) as server:
+    with HttpServer("127.0.0.1", 0, worker_routes(lambda: shown[-1], History().save)) as server:
         page.goto(server.url)
         for stage, status in stages:
             shown.append(stage)

@@ -3,7 +3,7 @@
 import json
 from functools import cache
 
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.series import checkpoints_at
 from logitd.sources.clicks import ClickLog
 
 
@@ -22,7 +22,7 @@ def lines(*messages):
 
 
 def checkpoints(folder):
-    return [stored.path for stored in Store(folder).stored()]
+    return [folder / stored.name for stored in checkpoints_at(folder).stored()]
 
 
 def messages_of(result):

@@ -8,19 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from logitd.checkpoint import format
+from logitd.checkpoint import format, schema
 from logitd.checkpoint.contents import Checkpoint, Header, Ledger
-from logitd.checkpoint.retention import DAY, HOUR, Stored, expendable
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.series import DAY, HOUR, Checkpoints, Stored, checkpoints_at, expendable
 from logitd.faults import Refusal
-from logitd.sources.protocol import Cursor, Position
+from logitd.messages import Cursor, Position
 
 
 def checkpoint(examples):
     ledger = Ledger(positions={"kafka": Position({"topic": "t"}, {"0": Cursor(examples, "3")})})
-    records = np.array([(1.5, 2), (-0.0, 7)], [("raw", "f8"), ("seen", "u4")])
+    records = np.array([(2, 1.5), (7, -0.0)], [("occurrences", "u1"), ("mean", "f4")])
     header = Header(summary={"examples": examples}, settings={}, ledger=ledger)
-    return Checkpoint(header, {"records": records, "nothing": np.zeros(0)})
+    return Checkpoint(header, schema.arrays_of({"table.numerics": records, "weights": np.zeros(0)}))
 
 
 def as_bytes(saved):
@@ -33,22 +32,35 @@ def test_a_checkpoint_reads_back_whole():
     saved = checkpoint(5)
     loaded = format.read(io.BytesIO(as_bytes(saved)))
     assert loaded.header == saved.header
-    assert loaded.state["records"].tolist() == [(1.5, 2), (-0.0, 7)]
-    assert loaded.state["nothing"].shape == (0,)
+    assert {name: (array.dtype.str, array.tolist()) for name, array in loaded.arrays.items()} == {
+        "table.numerics.occurrences": ("<i4", [2, 7]),  # in the schema's types, whatever the records had
+        "table.numerics.mean": ("<f8", [1.5, -0.0]),
+        "weights": ("<f8", []),
+    }
 
 
-def test_every_cut_and_every_flipped_byte_is_detected():
+def test_an_array_that_the_schema_lacks_cannot_be_written():
+    with pytest.raises(KeyError, match="scratch"):
+        as_bytes(Checkpoint(checkpoint(5).header, {"scratch": np.zeros(1)}))
+
+
+def test_a_reader_keeps_only_the_arrays_that_it_wants():
+    assert list(format.read(io.BytesIO(as_bytes(checkpoint(5))), {"weights"}).arrays) == ["weights"]
+
+
+@pytest.mark.parametrize("wanted", [schema.TYPES, ()], ids=["kept", "passed over"])
+def test_every_cut_and_every_flipped_byte_is_detected(wanted):
     whole, chance = as_bytes(checkpoint(5)), random.Random(1)
     for place in range(len(whole)):
         flipped = bytearray(whole)
         flipped[place] ^= 1 << chance.randrange(8)
         for damaged in (whole[:place], flipped):
             with pytest.raises(format.Damaged):
-                format.read(io.BytesIO(damaged))
+                format.read(io.BytesIO(damaged), wanted)
 
 
 def test_a_newer_format_is_refused_rather_than_passed_over(tmp_path, monkeypatch):
-    store = Store(tmp_path)
+    store = checkpoints_at(tmp_path)
     store.save(checkpoint(1))
     with monkeypatch.context() as future:
         future.setattr(format, "VERSION", format.VERSION + 1)
@@ -62,19 +74,48 @@ def test_a_failure_at_any_step_of_saving_leaves_the_last_checkpoint(tmp_path, mo
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    store = Store(tmp_path)
+    store = checkpoints_at(tmp_path)
     first = store.save(checkpoint(1))
     monkeypatch.setattr(owner, step, fail)
     with pytest.raises(OSError, match="No space"):
         store.save(checkpoint(2))
-    assert list(tmp_path.iterdir()) == [first.path]
+    assert list(tmp_path.iterdir()) == [tmp_path / first.name]
     assert store.latest()[1].header.summary == {"examples": 1}
+
+
+class InMemory:
+    """A store with no file system under it."""
+
+    def __init__(self):
+        self.files = {}
+
+    def sizes(self):
+        return {name: len(data) for name, data in self.files.items()}
+
+    def open(self, name):
+        return io.BytesIO(self.files[name])
+
+    def create(self, name, write):
+        write(file := io.BytesIO())
+        self.files[name] = file.getvalue()
+
+    def delete(self, name):
+        del self.files[name]
+
+
+def test_any_store_keeps_checkpoints():
+    checkpoints = Checkpoints(InMemory())
+    for examples in range(5):
+        checkpoints.save(checkpoint(examples))
+    checkpoints.thin(budget=0)
+    assert [stored.number for stored in checkpoints.stored()] == [3, 4, 5]
+    assert checkpoints.latest()[1].header.summary == {"examples": 4}
 
 
 def kept_after(seconds, budget):
     kept = []
     for number, now in enumerate(range(0, seconds, 600)):
-        kept.append(Stored(number, now, 1, Path()))
+        kept.append(Stored(number, now, 1, ""))
         gone = expendable(kept, now, budget)
         kept = [one for one in kept if one not in gone]
     return [now - one.time for one in kept]

@@ -1,7 +1,7 @@
 import pytest
 
+from logitd.http.access import Access, Declined
 from logitd.settings.model import load
-from logitd.use.http.access import Access, Declined
 
 LOCAL, EVERYWHERE, ANYONE = {}, {"host": "0.0.0.0"}, {"host": "0.0.0.0", "allow_anonymous": True}
 GUARDED = {"host": "0.0.0.0", "token": "sesame\n"}

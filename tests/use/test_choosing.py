@@ -2,16 +2,20 @@ import shutil
 
 import pytest
 
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.models import load_model, ready_to_predict
+from logitd.checkpoint.series import checkpoints_at
 from logitd.faults import Refusal
 from logitd.settings.model import load
-from logitd.use.chosen import choose, store_at
 from tests.use.models import examples, learn, predictions
 
 
+def model_of(folder, name):
+    return load_model(checkpoints_at(folder), name).model
+
+
 def test_a_kept_checkpoint_is_chosen_by_its_number(state):
-    assert choose(Store(state), "1").identity() == {"which": "latest", "checkpoint": 1, "examples": 1000}
-    assert choose(Store(state), "latest").identity() == {"which": "latest", "checkpoint": 2, "examples": 4000}
+    assert model_of(state, "1").identity == ("latest", 1, 1000)
+    assert model_of(state, "latest").identity == ("latest", 2, 4000)
 
 
 def test_the_best_model_is_the_one_from_before_a_burst_of_bad_labels(state, queries, tmp_path):
@@ -25,11 +29,11 @@ def test_the_best_model_is_the_one_from_before_a_burst_of_bad_labels(state, quer
 
 
 def test_a_damaged_checkpoint_gives_way_unless_it_was_named(state, tmp_path):
-    store = Store(shutil.copytree(state, tmp_path / "state"))
-    store.stored()[-1].path.write_bytes(b"torn")
-    assert choose(store, "latest").identity()["checkpoint"] == 1
+    folder = shutil.copytree(state, tmp_path / "state")
+    max(folder.glob("*.logitd")).write_bytes(b"torn")
+    assert model_of(folder, "latest").identity.checkpoint == 1
     with pytest.raises(Refusal, match="is damaged"):
-        choose(store, "2")
+        model_of(folder, "2")
 
 
 def test_what_is_missing_is_named(state, tmp_path):
@@ -40,16 +44,16 @@ def test_what_is_missing_is_named(state, tmp_path):
         (state, "9", "no checkpoint 9; it has 1, 2"),
     ]:
         with pytest.raises(Refusal, match=cause):
-            choose(store_at(folder), which)
+            model_of(folder, which)
 
 
 def test_a_model_that_has_learned_nothing_is_not_used(tmp_path):
     learn(tmp_path, [], "--label-guard")
     with pytest.raises(Refusal, match="learned nothing"):
-        choose(Store(tmp_path), "latest").usable()
+        ready_to_predict(model_of(tmp_path, "latest"), 1.0)
     learn(tmp_path, examples(20, seed=1))
     with pytest.raises(Refusal, match="no best model yet"):
-        choose(Store(tmp_path), "best").usable()
+        ready_to_predict(model_of(tmp_path, "best"), 1.0)
 
 
 @pytest.mark.parametrize(

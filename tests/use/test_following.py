@@ -10,9 +10,9 @@ import pytest
 from pydantic import SecretStr
 
 from logitd.checkpoint import format
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.series import checkpoints_at
 from logitd.faults import Refusal
-from logitd.use.origins import Remote
+from logitd.http.follow import WorkerFollower
 from tests.support.cli import Service, logitd, summary
 from tests.support.programs import eventually
 from tests.use.models import as_lines, ask, examples, post, ready
@@ -26,7 +26,7 @@ def feed(worker, messages):
 
 
 def test_a_replica_waits_for_a_model_and_swaps_without_dropping_a_request(state, queries, expected, tmp_path):
-    first, second = (stored.path for stored in Store(state).stored())
+    first, second = (state / stored.name for stored in checkpoints_at(state).stored())
     with Service("serve", "--state-dir", tmp_path) as replica, ThreadPoolExecutor(3) as pool:
         replica.wait_for_log("Waiting for a model")
         status, answer = post(replica, {})
@@ -78,9 +78,9 @@ def test_a_worker_predicts_as_it_learns_and_a_replica_follows_it(state, queries,
 
         assert post(worker, {})[0] == post(replica, {})[0] == worker.get("/model")[0] == 401
         assert ask(worker, "GET", "/model?checkpoint=999", headers=TOKEN)[0] == 404
-        assert Remote(worker.url, SecretStr("sesame"), "best").fetch().identity()["which"] == "best"
+        assert WorkerFollower(worker.url, SecretStr("sesame"), "best").fetch().identity.which == "best"
         with pytest.raises(Refusal, match="set LOGITD_TOKEN"):
-            Remote(worker.url, None, "latest").fetch()
+            WorkerFollower(worker.url, None, "latest").fetch()
 
         assert worker.stop()["fingerprint"] == summary("inspect", "--state-dir", state)["fingerprint"]
         replica.wait_for_log("Keeping this model")
@@ -96,8 +96,8 @@ def test_a_loopback_worker_gives_its_model_to_no_other_site(state, tmp_path):
         for headers in ({"Host": "rebound.example"}, {"Origin": "https://other.example"}):
             assert ask(worker, "GET", "/model", headers=headers)[0] == 403
             assert post(worker, {}, "?explain", headers)[0] == 403
-        remote = Remote(worker.url, None, "latest")
-        assert remote.fetch().identity()["checkpoint"] == 2
+        remote = WorkerFollower(worker.url, None, "latest")
+        assert remote.fetch().identity.checkpoint == 2
         assert remote.fetch() is None
 
 
@@ -131,7 +131,9 @@ def test_only_a_sound_checkpoint_from_the_given_address_is_taken(status, headers
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             with pytest.raises(Refusal, match=cause):
-                Remote(f"http://127.0.0.1:{server.server_port}", SecretStr("sesame"), "latest").fetch()
+                WorkerFollower(
+                    f"http://127.0.0.1:{server.server_port}", SecretStr("sesame"), "latest"
+                ).fetch()
         finally:
             server.shutdown()
     assert asked == ["/model"]

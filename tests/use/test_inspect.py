@@ -2,14 +2,14 @@ import math
 
 import pytest
 
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.series import checkpoints_at
 from tests.support.cli import summary
 from tests.use.models import output, predictions
 
 
 def test_the_json_extends_the_summary_and_ranks_the_true_causes_first(state):
     described = summary("inspect", "--state-dir", state, "--top", 5)
-    assert described.items() >= Store(state).latest()[1].header.summary.items()
+    assert described.items() >= checkpoints_at(state).latest()[1].header.summary.items()
     assert [(one["number"], one["examples"]) for one in described["checkpoints"]] == [(1, 1000), (2, 4000)]
     assert described["position"]["files"]["next_offsets"] == {"pipe": 3001}
     assert len(described["strongest"]) == 5

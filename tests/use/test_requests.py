@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jsonschema import validate
 
 from logitd import limits
-from logitd.use.http.bodies import messages_in
+from logitd.http.bodies import messages_in
 from tests.support.cli import Service
 from tests.use.models import post, ready
 

@@ -6,9 +6,9 @@ from threading import Event
 
 from benchmarks.speed.programs.result import report
 from logitd import process
+from logitd.messages import Messages, Position
 from logitd.settings.model import load
 from logitd.sources.kafka.source import KafkaSource
-from logitd.sources.protocol import Messages, Position
 
 
 def main(broker: str, topic: str) -> None:

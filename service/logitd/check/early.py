@@ -5,8 +5,8 @@ import logging
 from logitd.check.finding import as_flags
 from logitd.check.report import examine
 from logitd.check.sample import Sample, Size
+from logitd.decode.batches import Batch
 from logitd.settings.fields import FieldSettings
-from logitd.stream.read_ahead import Batch
 
 log = logging.getLogger(__name__)
 SIZE = Size(messages=3000, bytes=2 * 2**20, features=60_000)

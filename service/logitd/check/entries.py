@@ -6,11 +6,11 @@ import numpy as np
 
 from logitd.check.sample import Sample
 from logitd.compiled.jit import Array
+from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.decode.json_strings import QUOTE
 from logitd.settings.fields import FieldSettings
-from logitd.stream.read_ahead import batches
 
 
 class Entries(NamedTuple):
@@ -58,7 +58,7 @@ def tabulate(sample: Sample, settings: FieldSettings, labelled: bool = True) -> 
             labels += heads["label"][1 : count + 1].tolist()
             strands += [index] * count
             text += out.tree["paths"][: out.tree["paths_stop"]].tobytes()
-            text += out.decoded["text"][: out.tally["text"]].tobytes()
+            text += out.decoded["text"][: out.counts["text"]].tobytes()
             if count < out.size or len(text) > 8 * size.bytes:
                 break
     joined = Entries(*map(np.concatenate, zip(*parts, strict=True)))

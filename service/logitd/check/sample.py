@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.decode.batches import Batch
+from logitd.messages import Messages, Syntax, run_of
 from logitd.outcomes import Outcome
-from logitd.sources.protocol import Cursor, Messages, Syntax
-from logitd.stream.read_ahead import Batch
 
 
 class Size(NamedTuple):
@@ -38,7 +38,8 @@ class Strand:
         )
 
     def take(self, batch: Batch, size: Size) -> None:
-        messages, (kept,) = batch.messages, (batch.outcomes != Outcome.SKIPPED).nonzero()
+        messages = batch.messages.as_text()
+        kept = np.flatnonzero(batch.outcomes != Outcome.SKIPPED)
         self.outcomes[Outcome.SKIPPED] += len(batch.outcomes) - len(kept)
         room = size.messages - self.outcomes.total() + self.outcomes[Outcome.SKIPPED]
         kept = kept[: max(0, room)]
@@ -54,7 +55,7 @@ class Strand:
     def messages(self) -> Messages:
         bounds = np.cumsum([0, *map(len, self.texts)], dtype=np.int64)
         data, offsets = np.frombuffer(b"".join(self.texts), np.uint8), np.arange(len(self.texts))
-        return Messages("", data, bounds[:-1], bounds[1:], offsets, Cursor(len(offsets)), self.syntax)
+        return run_of(data, bounds[:-1], bounds[1:], offsets, syntax=self.syntax)
 
 
 class Sample:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from logitd.check.sample import Sample, Size, Strand
+from logitd.decode.batches import Batch, batches, decode_ahead
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.faults import Refusal
+from logitd.messages import Messages, Position
 from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Messages, Position
-from logitd.stream.read_ahead import Batch, batches, read_ahead
 
 SIZE = Size(messages=100_000, bytes=64 * 2**20, features=2_000_000)
 MOST_SKIPPED = 20  # times the sample's size
@@ -65,7 +65,7 @@ def sample_topic(settings: Settings) -> Sample:
 
 def _patiently(items: Iterator[Messages | Position], decoder: Decoder) -> Iterator[Batch | Position]:
     heard_at = time.monotonic()
-    for item in read_ahead(items, decoder):
+    for item in decode_ahead(items, decoder):
         if item is not None:
             yield item
             heard_at = time.monotonic()

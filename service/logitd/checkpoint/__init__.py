@@ -1,1 +1,1 @@
-"""The model and its place in the stream, kept together on disk."""
+"""A model and its place in the stream, saved together: the schema, the file, and where files are kept."""

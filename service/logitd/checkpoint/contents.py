@@ -1,4 +1,4 @@
-"""What a checkpoint holds beside the model's arrays."""
+"""What a checkpoint holds: a header, and the arrays that `schema` lists."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from logitd.sources.protocol import Position
+from logitd.messages import Position
 
 
 class Streak(BaseModel):
@@ -48,6 +48,8 @@ class Ledger(BaseModel):
 
 
 class Header(BaseModel):
+    """All of a checkpoint but its arrays."""
+
     summary: dict[str, Any]  # as --json prints it
     settings: dict[str, Any]  # those that shape the model; never a secret
     ledger: Ledger
@@ -56,5 +58,7 @@ class Header(BaseModel):
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The arrays go by their names in the schema. One that was read for a model holds only some of them."""
+
     header: Header
-    state: dict[str, NDArray[Any]]
+    arrays: dict[str, NDArray[Any]]

@@ -1,21 +1,27 @@
 """The checkpoint file. Every version keeps its first line and its last four bytes.
 
-logitd checkpoint 1\\n | the header as JSON\\n | the arrays' names as JSON\\n | each array as .npy | CRC-32C
+logitd checkpoint 2\\n | the header as JSON\\n | the arrays' names as JSON\\n | each array as .npy | CRC-32C
 """
 
 import io
 import json
 import re
-from typing import BinaryIO
+from collections.abc import Container
+from tokenize import TokenError
+from typing import Any, BinaryIO
 
 import numpy as np
 from crc32c import crc32c
 
+from logitd.checkpoint import schema
 from logitd.checkpoint.contents import Checkpoint, Header
+from logitd.compiled.jit import Array
 from logitd.faults import Refusal
 
-VERSION = 1
-_CHUNK = 2**21
+VERSION = 2
+_CHUNK = 2**21  # bytes
+_CHUNK_VALUES = 2**18
+_INTACT = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
 
 
 class Damaged(Exception):
@@ -23,51 +29,115 @@ class Damaged(Exception):
 
 
 def write(checkpoint: Checkpoint, file: BinaryIO) -> None:
+    """Arrays are converted to the schema's types a chunk at a time, so this takes little memory."""
     checksum = 0
 
     def put(piece: bytes | memoryview) -> None:
         nonlocal checksum
-        for chunk in (piece[start : start + _CHUNK] for start in range(0, len(piece), _CHUNK)):
-            checksum = crc32c(chunk, checksum)
-            file.write(chunk)
+        checksum = crc32c(piece, checksum)
+        file.write(piece)
 
     put(f"logitd checkpoint {VERSION}\n{checkpoint.header.model_dump_json()}\n".encode())
-    put(f"{json.dumps(list(checkpoint.state))}\n".encode())
-    for array in checkpoint.state.values():
+    put(f"{json.dumps(list(checkpoint.arrays))}\n".encode())
+    for name, array in checkpoint.arrays.items():
+        kind = np.dtype(schema.TYPES[name])
         preamble = io.BytesIO()
-        np.lib.format.write_array_header_1_0(preamble, np.lib.format.header_data_from_array_1_0(array))
+        np.lib.format.write_array_header_1_0(
+            preamble, {"descr": kind.str, "fortran_order": False, "shape": array.shape}
+        )
         put(preamble.getvalue())
-        put(array.view(np.uint8).data)
+        for start in range(0, len(array), _CHUNK_VALUES):
+            put(_bytes_of(np.ascontiguousarray(array[start : start + _CHUNK_VALUES], kind)))
     file.write(checksum.to_bytes(4, "little"))
 
 
-def read(file: BinaryIO) -> Checkpoint:
-    _verify(file)
-    header = read_header(file)
-    return Checkpoint(
-        header, {name: np.load(file, allow_pickle=False) for name in json.loads(file.readline())}
-    )
+def read(file: BinaryIO, wanted: Container[str] = schema.TYPES) -> Checkpoint:
+    """Verify the whole file in one pass from start to end, and keep only the wanted arrays."""
+    stream = _Checksummed(file)
+    try:
+        version, header = _read_start(stream)
+        names = json.loads(stream.readline())
+        found = {name: _read_array(stream, version == 1 or name in wanted) for name in names}
+    except (Refusal, Damaged, ValueError, TypeError, SyntaxError, TokenError, MemoryError):
+        stream.verify()  # whatever went wrong, damage is the cause if there is any
+        raise
+    stream.verify()
+    arrays = {name: array for name, array in found.items() if array is not None}
+    if version == 1:
+        from logitd.checkpoint.migration import from_format_1
+
+        arrays = from_format_1(header, arrays).arrays
+    return Checkpoint(header, {name: array for name, array in arrays.items() if name in wanted})
 
 
 def read_header(file: BinaryIO) -> Header:
     """Quick, since it leaves the checksum unchecked."""
-    first_line = re.fullmatch(rb"logitd checkpoint (\d+)\n", file.readline(64))
-    if first_line and int(first_line[1]) > VERSION:
+    return _read_start(_Checksummed(file))[1]
+
+
+class _Checksummed:
+    """Reads a file, and keeps the checksum of all that it has read."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self._checksum = 0
+
+    def read(self, size: int) -> bytes:
+        return self._counted(self._file.read(size))
+
+    def readline(self, limit: int = -1) -> bytes:
+        return self._counted(self._file.readline(limit))
+
+    def fill(self, room: memoryview) -> None:
+        while room:
+            if not (count := self._file.readinto(room[:_CHUNK])):
+                raise Damaged("it is cut off")
+            self._checksum = crc32c(room[:count], self._checksum)
+            room = room[count:]
+
+    def skip(self, size: int) -> None:
+        room = bytearray(min(size, _CHUNK))
+        for start in range(0, size, _CHUNK):
+            self.fill(memoryview(room)[: size - start])
+
+    def verify(self) -> None:
+        """Read to the end, and raise Damaged unless the checksum there is right."""
+        while self.read(_CHUNK):
+            pass
+        if self._checksum != _INTACT:
+            raise Damaged("its checksum is wrong") from None
+
+    def _counted(self, data: bytes) -> bytes:
+        self._checksum = crc32c(data, self._checksum)
+        return data
+
+
+def _read_start(stream: _Checksummed) -> tuple[int, Header]:
+    first_line = re.fullmatch(rb"logitd checkpoint (\d+)\n", stream.readline(64))
+    version = int(first_line[1]) if first_line else 0
+    if version > VERSION:
         raise Refusal(
-            f"the checkpoint has format {int(first_line[1])}, and this logitd reads up to {VERSION}: "
+            f"the checkpoint has format {version}, and this logitd reads up to {VERSION}: "
             "upgrade logitd, or give another --state-dir"
         )
     try:
-        return Header.model_validate_json(file.readline() if first_line else b"")
+        return version, Header.model_validate_json(stream.readline() if version else b"")
     except ValueError:
         raise Damaged("it has no readable header") from None
 
 
-def _verify(file: BinaryIO) -> None:
-    checksum, left = 0, file.seek(0, io.SEEK_END) - 4
-    file.seek(0)
-    while left > 0 and (chunk := file.read(min(left, _CHUNK))):
-        checksum, left = crc32c(chunk, checksum), left - len(chunk)
-    if file.read() != checksum.to_bytes(4, "little"):
-        raise Damaged("its checksum is wrong")
-    file.seek(0)
+def _read_array(stream: Any, is_wanted: bool) -> Array | None:
+    np.lib.format.read_magic(stream)
+    shape, _, kind = np.lib.format.read_array_header_1_0(stream)
+    if kind.hasobject:
+        raise Damaged("it holds Python objects")
+    if not is_wanted:
+        stream.skip(int(np.prod(shape)) * kind.itemsize)
+        return None
+    array = np.empty(shape, kind)
+    stream.fill(_bytes_of(array))
+    return array
+
+
+def _bytes_of(array: Array) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data

@@ -2,10 +2,11 @@
 
 import sys
 
+from logitd.checkpoint.models import load_model, ready_to_predict
+from logitd.checkpoint.series import checkpoints_at
 from logitd.faults import Refusal
+from logitd.model.export import as_csv, as_json
 from logitd.settings.model import Settings
-from logitd.use.chosen import choose, store_at
-from logitd.use.export import as_csv, as_json
 
 
 def main(settings: Settings, files: list[str]) -> int:
@@ -15,8 +16,8 @@ def main(settings: Settings, files: list[str]) -> int:
         raise Refusal(f"export writes --format json or --format csv, not {format}")
     if path and path.suffix == ".logitd":
         raise Refusal("--output is named like a checkpoint, which it would destroy; use .json or .csv")
-    chosen = choose(store_at(settings.state_dir), settings.model).usable()
-    chunks = (as_csv if format == "csv" else as_json)(chosen, settings.negative_rate)
+    model = load_model(checkpoints_at(settings.state_dir), settings.model).model
+    chunks = (as_csv if format == "csv" else as_json)(ready_to_predict(model, settings.negative_rate))
     try:
         with open(path or sys.stdout.fileno(), "wb", closefd=bool(path)) as file:
             file.writelines(chunks)

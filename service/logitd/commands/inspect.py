@@ -1,20 +1,47 @@
 """`logitd inspect`."""
 
 import json
+from datetime import UTC, datetime
+from typing import Any
 
+from logitd.checkpoint.models import load_model, why_useless
+from logitd.checkpoint.series import Checkpoints, Stored, checkpoints_at
+from logitd.messages import Position
+from logitd.model.effects import Effects
 from logitd.settings.model import Settings
-from logitd.use.chosen import choose, store_at
-from logitd.use.description import describe
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
-    store = store_at(settings.state_dir)
-    chosen = choose(store, settings.model)
-    described = describe(store, chosen, settings.top)
+    checkpoints = checkpoints_at(settings.state_dir)
+    model, header = load_model(checkpoints, settings.model)
+    effects = Effects(model)
+    described = header.summary | {
+        "model": model.identity._asdict(),
+        "settings": header.settings,
+        "position": {kind: _position(position) for kind, position in header.ledger.positions.items()},
+        "checkpoints": [_checkpoint(checkpoints, stored) for stored in checkpoints.stored()],
+        "intercept": effects.intercept,
+        "strongest": effects.strongest(settings.top),
+    }
     if as_json:
         print(json.dumps(described))
     else:
-        from logitd.use.display import show
+        from logitd.commands.display import show
 
-        show(described, chosen.header.summary, chosen.emptiness)
+        show(described, header.summary, why_useless(model))
     return 0
+
+
+def _position(position: Position) -> dict[str, Any]:
+    offsets = {partition: cursor.offset for partition, cursor in position.cursors.items()}
+    return {"identity": position.identity, "next_offsets": offsets, "losses": position.losses}
+
+
+def _checkpoint(checkpoints: Checkpoints, stored: Stored) -> dict[str, Any]:
+    header = checkpoints.header(stored)
+    return {
+        "number": stored.number,
+        "time": datetime.fromtimestamp(stored.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "bytes": stored.size,
+        **{name: header and header.summary[name] for name in ("examples", "log_loss", "objective")},
+    }

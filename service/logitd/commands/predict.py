@@ -8,15 +8,17 @@ import numpy as np
 import orjson
 
 from logitd import process
+from logitd.checkpoint.models import load_model, ready_to_predict
+from logitd.checkpoint.series import checkpoints_at
 from logitd.compiled.jit import Array
+from logitd.decode.batches import Batch, decode_ahead
+from logitd.decode.decoder import Decoder
 from logitd.faults import Refusal
+from logitd.messages import Position
+from logitd.model.scorer import Scorer
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Position
-from logitd.stream.read_ahead import Batch, read_ahead
-from logitd.use.chosen import Chosen, choose, store_at
-from logitd.use.predictor import Predictor
 
 log = logging.getLogger(__name__)
 NAMED_REJECTIONS = 10
@@ -25,17 +27,21 @@ NAMED_REJECTIONS = 10
 def main(settings: Settings, files: list[str]) -> int:
     if settings.output:
         raise Refusal("--output is for export; predict writes to standard output")
-    chosen = choose(store_at(settings.state_dir), settings.model).usable()
-    predictor, tally = Predictor(chosen, settings.negative_rate), Tally()
-    as_learned = settings.model_copy(update=dict(chosen.settings))
+    model = load_model(checkpoints_at(settings.state_dir), settings.model).model
+    model = ready_to_predict(model, settings.negative_rate)
+    as_learned = settings.model_copy(update=dict(model.settings))
     sources = [FileSource(as_learned, [file]) for file in files]
     items = (messages for source in sources for messages in source.read(Position(), process.stop))
-    for batch in read_ahead(items, predictor.decoder):
+    scorer = Scorer()
+    problems = _Problems()
+    for batch in decode_ahead(items, Decoder(model.settings, model.settings.textbook, labelled=False)):
         if isinstance(batch, Batch):
-            probabilities = predictor.score(batch.examples).probabilities
-            tally.note(batch, chosen)
-            _print(_in_line_with(batch.outcomes, probabilities))
-    tally.conclude()
+            problems.note(batch)
+            problems.knew_a_feature = problems.knew_a_feature or bool(
+                scorer.terms(model, batch.examples).columns.any()
+            )
+            _print(_in_line_with(batch.outcomes, scorer.probabilities(model, batch.examples)))
+    problems.report()
     return 0
 
 
@@ -60,17 +66,16 @@ def _print(probabilities: Array) -> None:
         raise Refusal(f"standard output cannot be written: {error.strerror}") from None
 
 
-class Tally:
+class _Problems:
     """Says what went wrong, without a line for every example."""
 
     def __init__(self) -> None:
-        self._scored, self._knew_a_feature = 0, False
+        self._scored, self.knew_a_feature = 0, False
         self._rejected: Counter[str] = Counter()
 
-    def note(self, batch: Batch, chosen: Chosen) -> None:
+    def note(self, batch: Batch) -> None:
         count = batch.examples.size
         self._scored += count
-        self._knew_a_feature = self._knew_a_feature or bool(chosen.trainer.columns_of_rows(count).any())
         if count == len(batch.outcomes):
             return
         rejected = np.flatnonzero(batch.outcomes > Outcome.SKIPPED.value)
@@ -80,11 +85,11 @@ class Tally:
         for outcome, times in zip(*np.unique(batch.outcomes[rejected], return_counts=True), strict=True):
             self._rejected[Outcome(outcome).reason] += int(times)
 
-    def conclude(self) -> None:
+    def report(self) -> None:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in self._rejected.most_common())
         if reasons and not self._scored:
             raise Refusal(f"every example was rejected ({reasons}); check --format")
         if reasons:
             log.warning("Examples that got nan: %s", reasons)
-        if self._scored and not self._knew_a_feature:
+        if self._scored and not self.knew_a_feature:
             log.warning("The model knows no feature of any example, so all got the same probability")

@@ -5,14 +5,15 @@ import signal
 import time
 from threading import Event
 
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Unavailable
+from logitd.messages import Messages, Position
 from logitd.settings.model import Settings
 from logitd.sources.demo import DemoSource
 from logitd.sources.files.source import FileSource
-from logitd.sources.kafka.trouble import Away, Outage
+from logitd.sources.kafka.trouble import Outage
 from logitd.sources.kafka.wire.cluster import required_topic
 from logitd.sources.kafka.writer import TooLarge, Writer
-from logitd.sources.protocol import Messages, Position, Source
+from logitd.sources.protocol import Source
 
 log = logging.getLogger(__name__)
 GIVE_UP_SECONDS = 60
@@ -29,7 +30,7 @@ def main(settings: Settings, files: list[str]) -> int:
         for source in sources:
             for messages in source.read(Position(), stop):
                 if isinstance(messages, Messages):
-                    feed.send(messages)
+                    feed.send(messages.as_text())
     finally:
         signal.alarm(0)
         log.info("%d messages were written to topic %s", feed.written, topic)
@@ -69,7 +70,7 @@ class Feed:
         while True:
             try:
                 count = self._writer.write((None, values[i], ()) for i in range(first, len(values)))
-            except Away as cause:
+            except Unavailable as cause:
                 if time.monotonic() > deadline:
                     raise Refusal(f"{cause}; gave up after {GIVE_UP_SECONDS} s") from None
                 time.sleep(self._outage.note(cause))

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from logitd.observe.figures import shown
-from logitd.observe.quality import Quality
-from logitd.worker import Worker
+from logitd.commands.figures import shown
+from logitd.evaluate.quality import Quality
+from logitd.run.worker import Worker
 
 log = logging.getLogger(__name__)
 BAR_SECONDS, FIRST_LINE_SECONDS, LINE_SECONDS = 0.1, 2.0, 60.0

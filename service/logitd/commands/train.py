@@ -5,9 +5,9 @@ from pathlib import Path
 from logitd import process
 from logitd.commands.working import work
 from logitd.faults import Refusal
+from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Position
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:

@@ -1,36 +1,34 @@
 """What `run`, `train` and `demo` share: a worker with its folder, its port and its report."""
 
 import logging
-import threading
-import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, wait
 from contextlib import ExitStack
 
 from logitd import process
-from logitd.checkpoint.store import Store
+from logitd.checkpoint.series import checkpoints_at
 from logitd.commands.report import print_summary, progress
+from logitd.messages import Messages
+from logitd.run.training import small_training
+from logitd.run.worker import Worker
 from logitd.settings.model import Settings
-from logitd.sources.protocol import Messages, Source
-from logitd.worker import Worker
+from logitd.sources.protocol import Source
 
 log = logging.getLogger(__name__)
-GRACE_SECONDS = 2.5  # for loading to end, once a stop is asked for
 
 
 def work(
     settings: Settings, source: Source, as_json: bool, finite: bool, again: Iterable[Messages] | None = None
 ) -> int:
     """A finite job opens a port only if one is named, and exits at a halt rather than wait for a person."""
-    store = Store(settings.state_dir) if settings.state_dir else None
-    worker = Worker(settings, source, store, process.stop)
+    checkpoints = checkpoints_at(settings.state_dir) if settings.state_dir else None
+    worker = Worker(settings, source, checkpoints, process.stop)
     serves = not finite or "port" in settings.model_fields_set
     with ExitStack() as stack:
-        if store:
-            stack.enter_context(store.lock())
+        if checkpoints:
+            stack.enter_context(checkpoints.store.lock())
         stack.callback(source.close)
         warm_up = _serve(worker, stack) if serves else None
-        if not unless_stopped(lambda: _load(worker, warm_up)):
+        if not process.unless_stopped(lambda: _load(worker, warm_up)):
             log.info("Stopped before learning began")
             return 0
         with progress(worker) as on_turn:
@@ -43,18 +41,32 @@ def work(
 
 def _serve(worker: Worker, stack: ExitStack) -> Callable[[], None]:
     """Open the port. What is returned gets predictions ready."""
-    from logitd.observe.routes import routes
-    from logitd.observe.server import HttpServer
-    from logitd.use.http.access import CLOSED
-    from logitd.use.live import Live
+    from logitd.http.access import CLOSED, Access
+    from logitd.http.answers import Served, warm_up
+    from logitd.http.model_routes import model_route, predict_routes
+    from logitd.http.monitoring import worker_routes
+    from logitd.http.predict import Predict
+    from logitd.http.server import HttpServer
 
-    settings, live = worker.settings, Live(worker)
-    served = [*live.routes(), *routes(worker.snapshot, lambda: worker.history.save())]
-    server = stack.enter_context(HttpServer(settings.host, settings.port, served))
+    settings = worker.settings
+    access = Access(settings)
+    served = Served(settings, worker.model_for)
+
+    def current() -> Served:
+        worker.check_can_predict()
+        return served
+
+    routes = [
+        *predict_routes(Predict(access, current)),
+        model_route(access, worker.checkpoints),
+        *worker_routes(worker.snapshot, lambda: worker.history.save()),
+    ]
+    server = stack.enter_context(HttpServer(settings.host, settings.port, routes))
     log.info("Watch it learn at %s/", server.url)
-    if live.access.is_closed:
+    if access.is_closed:
         log.info("On this port, %s", CLOSED)
-    return live.warm_up
+        return lambda: None
+    return lambda: warm_up(Served(settings, small_training(settings).trainer.model_for))
 
 
 def _load(worker: Worker, warm_up: Callable[[], None] | None) -> None:
@@ -62,25 +74,3 @@ def _load(worker: Worker, warm_up: Callable[[], None] | None) -> None:
         worker.decoder.warm_up(worker.settings.format)
         warm_up()
     worker.load()
-
-
-def unless_stopped(job: Callable[[], None]) -> bool:
-    """Compiling cannot be interrupted, so it runs on a thread that a stop can leave behind."""
-    done: Future[None] = Future()
-
-    def attempt() -> None:
-        try:
-            job()
-            done.set_result(None)
-        except BaseException as error:
-            done.set_exception(error)
-
-    threading.Thread(target=attempt, name="load", daemon=True).start()
-    deadline = time.monotonic() + GRACE_SECONDS
-    while not wait([done], timeout=0.1).done:
-        if not process.stop.is_set():
-            deadline = time.monotonic() + GRACE_SECONDS
-        elif time.monotonic() > deadline:
-            return False
-    done.result()
-    return True

@@ -10,7 +10,8 @@ import numpy as np
 from logitd.compiled.jit import Array, Record, at, kernel
 
 Boxed = Any  # an array of one record
-State = dict[str, Array]  # what a checkpoint holds of one part, by name
+# What one part of learning saves, by name. Records may come back as a dict with an array for each field.
+State = dict[str, Any]
 Copier = Callable[[Array], Array]  # `copied`, or else `np.asarray` where nothing will change meanwhile
 _HUGE_PAGE = 2**21
 
@@ -44,15 +45,31 @@ def _mapped(size: int) -> mmap.mmap:
         raise MemoryError from None
 
 
-def with_room(array: Array, length: int) -> Array:
-    """A copy, padded with zeros to at least this length."""
-    larger = reserved(max(length, len(array)), array.dtype, busy=array.nbytes > _HUGE_PAGE // 4)
-    larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
-    return larger
+def restored(saved: Any, dtype: Any, room: int = 0) -> Array:
+    """Saved values in an array of this type, padded with zeros to at least `room`.
+
+    Records are filled by the names of their fields, and a field that was not saved stays zero.
+    """
+    dtype = np.dtype(dtype)
+    parts = by_field(saved) if dtype.names else {}
+    length = len(next(iter(parts.values()), saved))
+    array = reserved(max(room, length), dtype, busy=length * dtype.itemsize > _HUGE_PAGE // 4)
+    if not dtype.names:
+        array[:length] = saved
+    for name in parts.keys() & set(dtype.names or ()):
+        array[name][:length] = parts[name]
+    return array
+
+
+def by_field(records: Array | dict[str, Array]) -> dict[str, Array]:
+    """An array for each field of the records. Nothing is copied."""
+    return (
+        records if isinstance(records, dict) else {name: records[name] for name in records.dtype.names or ()}
+    )
 
 
 def copied(array: Array) -> Array:
-    """As bytes, since numpy copies records field by field."""
+    """A copy. It is made as bytes, since numpy copies records field by field."""
     return array.view(np.uint8).copy().view(array.dtype)
 
 
@@ -66,15 +83,18 @@ def _close_gaps(words: Array, keep: Array) -> None:
     count = 0
     for row in range(len(keep)):
         for word in range(words.shape[1]):
-            moved, words[at(row), at(word)] = words[at(row), at(word)], 0
+            moved = words[at(row), at(word)]
+            words[at(row), at(word)] = 0
             words[at(count), at(word)] = moved * keep[at(row)]
         count += keep[at(row)]
 
 
 def prefixed(prefix: str, state: State) -> State:
+    """One part's state, named so that it can be merged with the others'."""
     return {f"{prefix}.{name}": array for name, array in state.items()}
 
 
 def under(prefix: str, state: State) -> State:
+    """The part that `prefixed` named so."""
     start = f"{prefix}."
     return {name.removeprefix(start): array for name, array in state.items() if name.startswith(start)}

@@ -15,31 +15,33 @@ MOST_PAIRS = 4 * limits.FEATURES
 @inline
 def add_crosses(out: Decoded, tree: Tree, crosses: int) -> None:
     """Two categories give a category. A pair with a number gives a number: their product."""
-    tally, head = out.tally, out.heads[at(out.tally.examples)]
-    first = tally.partners
-    _enlist(out, tree, out.numbers, head.numbers_stop, tally.numbers, True)
-    first_category = tally.partners
-    _enlist(out, tree, out.categories, head.categories_stop, tally.categories, False)
+    counts, head = out.counts, out.heads[at(out.counts.examples)]
+    first = counts.partners
+    _add_partners(out, tree, out.numbers, head.numbers_stop, counts.numbers, True)
+    first_category = counts.partners
+    _add_partners(out, tree, out.categories, head.categories_stop, counts.categories, False)
     for cross in range(crosses):
-        lefts, rights = _take_sides(out, tree, first, 1 << cross)
+        lefts, rights = _split_sides(out, tree, first, 1 << cross)
         if lefts * rights > MOST_PAIRS:
-            tally.feature_fault = Outcome.TOO_MANY_FEATURES.value
+            out.message.feature_fault = Outcome.TOO_MANY_FEATURES.value
             return
         for left in out.lefts[:lefts]:
             for right in out.rights[:rights]:
                 wanted = not _is_repeat(out, tree, left, right, 1 << cross)
                 if min(left, right) < first_category:
-                    _write_pair(out, out.numbers, tally.numbers, left, right)
-                    tally.numbers = min(tally.numbers + wanted, tally.number_limit)
+                    _write_pair(out, out.numbers, counts.numbers, left, right)
+                    counts.numbers = min(counts.numbers + wanted, counts.number_limit)
                 else:
-                    _write_pair(out, out.categories, tally.categories, left, right)
-                    tally.categories = min(tally.categories + wanted, tally.category_limit)
+                    _write_pair(out, out.categories, counts.categories, left, right)
+                    counts.categories = min(counts.categories + wanted, counts.category_limit)
 
 
 @inline
-def _enlist(out: Decoded, tree: Tree, entries: Entries, start: int, stop: int, has_values: bool) -> None:
+def _add_partners(
+    out: Decoded, tree: Tree, entries: Entries, start: int, stop: int, has_values: bool
+) -> None:
     """Make partners of those that some cross names."""
-    partners, count = out.partners, out.tally.partners
+    partners, count = out.partners, out.counts.partners
     for index in range(start, stop):
         field = tree.fields[at(entries.names[at(index)].field)]
         if field.cross_left | field.cross_right:
@@ -47,14 +49,14 @@ def _enlist(out: Decoded, tree: Tree, entries: Entries, start: int, stop: int, h
             partners.values[at(count)] = entries.values[at(index)] if has_values else 1.0
             copy_record(partners.names, count, entries.names, index)
             count += 1
-    out.tally.partners = count
+    out.counts.partners = count
 
 
 @inline
-def _take_sides(out: Decoded, tree: Tree, first: int, bit: int) -> tuple[int, int]:
+def _split_sides(out: Decoded, tree: Tree, first: int, bit: int) -> tuple[int, int]:
     """How many partners are on the left of this cross, and how many on its right."""
     lefts = rights = 0
-    for partner in range(first, out.tally.partners):
+    for partner in range(first, out.counts.partners):
         out.lefts[at(lefts)] = out.rights[at(rights)] = partner
         lefts += _field_of(out, tree, partner).cross_left & bit != 0
         rights += _field_of(out, tree, partner).cross_right & bit != 0

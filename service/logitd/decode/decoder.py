@@ -1,6 +1,7 @@
-"""From a run of messages to a batch of examples, and the verdict on each message."""
+"""From a run of messages to a batch of examples, and the outcome of each message."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +19,16 @@ from logitd.decode.examples import (
     Examples,
     name_length,
 )
-from logitd.decode.fields import plant_tree
-from logitd.decode.foresight import foresee_fields
+from logitd.decode.fields import init_tree
 from logitd.decode.json_scan import scan_json
 from logitd.decode.patterns import Patterns, compile_patterns
+from logitd.decode.prefetching import prefetch_fields
+from logitd.decode.table_scan import MEMO, scan_row
 from logitd.decode.tree import Tree, new_tree
 from logitd.decode.vw_scan import scan_libsvm, scan_vw
+from logitd.messages import Messages, run_of, syntax_of
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
-from logitd.sources.protocol import Cursor, Messages, Syntax
 
 
 class Decoder:
@@ -36,7 +38,7 @@ class Decoder:
         self._patterns = compile_patterns(settings, whole_categories=not textbook, labelled=labelled)
         self._tree = new_tree()
 
-    def verdicts(self, messages: Messages) -> Array:
+    def initial_outcomes(self, messages: Messages) -> Array:
         """An Outcome for each message, as far as the source has settled it. `decode` settles the rest."""
         outcomes = np.zeros(len(messages.starts), np.uint8)
         for index, name in messages.refused.items():
@@ -45,21 +47,24 @@ class Decoder:
 
     def decode(self, messages: Messages, outcomes: Array, first: int, out: Examples) -> int:
         """Fill `out` anew from message `first` on, and return the index of the first that did not fit."""
-        data = messages.data.view()
-        data.flags.writeable = False  # one type of array, so that one compiled kernel serves all sources
         out.tree = self._tree = new_tree() if self._tree["is_full"] else self._tree
+        data: Any
+        if messages.table is None:
+            decode, data = _KERNELS[messages.syntax], messages.data.view()
+            data.flags.writeable = False  # one type of array, so that one compiled kernel serves all sources
+        else:
+            decode, data = _decode_table, (messages.table, np.zeros(len(messages.table.nodes), MEMO))
         run = (data, messages.starts, messages.ends, outcomes)
-        return _KERNELS[messages.syntax](boxed(out.decoded), boxed(out.tree), self._patterns, run, first)
+        return decode(boxed(out.decoded), boxed(out.tree), self._patterns, run, first)
 
     def warm_up(self, format: str | None) -> None:
         """Compile or load the scanner now."""
         nothing = np.zeros(0, np.int64)
-        syntax: Syntax = "vw" if format == "vw" else "libsvm" if format == "libsvm" else "json"
-        messages = Messages("", np.zeros(0, np.uint8), nothing, nothing, nothing, Cursor(0), syntax)
-        self.decode(messages, self.verdicts(messages), 0, Examples())
+        messages = run_of(np.zeros(0, np.uint8), nothing, nothing, nothing, syntax=syntax_of(format))
+        self.decode(messages, self.initial_outcomes(messages), 0, Examples())
 
 
-Run = tuple[Array, Array, Array, Array]
+Run = tuple[Any, Array, Array, Array]  # the bytes or the table, and each message's start, end and outcome
 
 
 @kernel
@@ -77,25 +82,34 @@ def _decode_libsvm(out: Boxed, tree: Boxed, patterns: Patterns, run: Run, first:
     return _decode_as_libsvm(out[0], tree[0], patterns, run, first)
 
 
-def _decoding_with(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> Callable[..., int]:
+@kernel
+def _decode_table(out: Boxed, tree: Boxed, patterns: Patterns, run: Run, first: int) -> int:
+    return _decode_as_table(out[0], tree[0], patterns, run, first)
+
+
+Read = Callable[
+    [Decoded, Tree, Patterns, Any, int, int], int
+]  # takes the data, a start and an end; gives a fault
+
+
+def _decoding_with(read: Read) -> Callable[..., int]:
     """The loop around a scanner. numba cannot cache such a closure, so each has a kernel of its own above."""
 
     @inline
     def decode(out: Decoded, tree: Tree, patterns: Patterns, run: Run, index: int) -> int:
         data, starts, ends, outcomes = run
-        tally = out.tally
-        tally.examples = tally.numbers = tally.categories = tally.text = 0
-        tally.partners = 1
+        counts = out.counts
+        counts.examples = counts.numbers = counts.categories = counts.text = 0
+        counts.partners = 1
         if tree.size == 0:
-            plant_tree(tree, patterns)
-        while index < len(starts) and not (_is_full(tally) or tree.is_full):
-            length = ends[at(index)] - starts[at(index)]
-            outcome = outcomes[at(index)] or _judge_length(length)
+            init_tree(tree, patterns)
+        while index < len(starts) and not (_is_full(counts) or tree.is_full):
+            outcome = outcomes[at(index)] or _outcome_of_length(ends[at(index)] - starts[at(index)])
             if outcome == Outcome.EXAMPLE:
-                start = _begin(out, data, starts[at(index)], length)
-                foresee_fields(out, tree, start, start + length)
-                fault = scan(out, tree, patterns, start, start + length)
-                outcome = fault or _judge(out, tree, patterns, start)
+                text_start = counts.text
+                _begin(out)
+                fault = read(out, tree, patterns, data, starts[at(index)], ends[at(index)])
+                outcome = fault or _outcome_of_message(out, tree, patterns, text_start)
                 _end(out, outcome == Outcome.EXAMPLE)
             outcomes[at(index)] = outcome
             index += 1
@@ -104,90 +118,113 @@ def _decoding_with(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> 
     return decode
 
 
-_decode_as_json, _decode_as_vw, _decode_as_libsvm = map(_decoding_with, (scan_json, scan_vw, scan_libsvm))
+def _reading_text(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> Read:
+    """A message is scanned in a copy, which can be changed in place and which ends in a zero."""
+
+    @inline
+    def read(out: Decoded, tree: Tree, patterns: Patterns, data: Array, start: int, end: int) -> int:
+        copy = out.counts.text
+        length = end - start
+        copy_bytes(out.text, copy, data, start, length)
+        out.text[at(copy + length)] = 0
+        out.counts.text += length + 1
+        out.counts.text_limit += length + 1
+        # So that the next copy need not wait for memory.
+        for ahead in range(length, min(2 * length, length + 1024), LINE):
+            prefetch(data, start + ahead)
+            prefetch(out.text, copy + ahead)
+        prefetch_fields(out, tree, copy, copy + length)
+        return scan(out, tree, patterns, copy, copy + length)
+
+    return read
+
+
+@inline
+def _read_row(out: Decoded, tree: Tree, patterns: Patterns, data: Any, row: int, _: int) -> int:
+    return scan_row(out, tree, patterns, data[0], data[1], row)
+
+
+_decode_as_json = _decoding_with(_reading_text(scan_json))
+_decode_as_vw = _decoding_with(_reading_text(scan_vw))
+_decode_as_libsvm = _decoding_with(_reading_text(scan_libsvm))
+_decode_as_table = _decoding_with(_read_row)
 _KERNELS = {"json": _decode_json, "vw": _decode_vw, "libsvm": _decode_libsvm}
 
 
 @inline
-def _is_full(tally: Record) -> bool:
-    entries = max(tally.numbers, tally.categories, tally.partners)
-    return bool(tally.examples == FULL_EXAMPLES or entries > FULL_ENTRIES or tally.text > FULL_TEXT)
+def _is_full(counts: Record) -> bool:
+    entries = max(counts.numbers, counts.categories, counts.partners)
+    return bool(counts.examples == FULL_EXAMPLES or entries > FULL_ENTRIES or counts.text > FULL_TEXT)
 
 
 @inline
-def _judge_length(length: int) -> int:
+def _outcome_of_length(length: int) -> int:
     if length > limits.MESSAGE_BYTES:
         return Outcome.TOO_LARGE.value
     return Outcome.EXAMPLE.value if length else Outcome.SKIPPED.value
 
 
 @inline
-def _begin(out: Decoded, data: Array, start: int, length: int) -> int:
-    """The message is read from a copy, which can be changed in place and which ends in a zero."""
-    tally = out.tally
-    copy: int = tally.text
-    copy_bytes(out.text, copy, data, start, length)
-    out.text[at(copy + length)] = 0
-    # So that the next copy need not wait for memory.
-    for ahead in range(length, min(2 * length, length + 1024), LINE):
-        prefetch(data, start + ahead)
-        prefetch(out.text, copy + ahead)
-    tally.text = copy + length + 1
-    tally.text_limit = tally.text + MADE_TEXT
-    tally.number_limit = tally.numbers + limits.FEATURES + 1
-    tally.category_limit = tally.categories + limits.FEATURES + 1
-    tally.label, tally.weight, tally.plain_weight, tally.conditions_met = 0.0, 1.0, 1.0, 0
-    tally.label_fault, tally.feature_fault = Outcome.MISSING_LABEL.value, Outcome.EXAMPLE.value
-    return copy
+def _begin(out: Decoded) -> None:
+    counts, message = out.counts, out.message
+    counts.text_limit = counts.text + MADE_TEXT
+    counts.number_limit = counts.numbers + limits.FEATURES + 1
+    counts.category_limit = counts.categories + limits.FEATURES + 1
+    message.label = 0.0
+    message.weight = message.plain_weight = 1.0
+    message.conditions_met = 0
+    message.label_fault = Outcome.MISSING_LABEL.value
+    message.feature_fault = Outcome.EXAMPLE.value
 
 
 @inline
-def _judge(out: Decoded, tree: Tree, patterns: Patterns, start: int) -> int:
-    """The verdict on the well-formed message that starts here in the text."""
-    tally = out.tally
+def _outcome_of_message(out: Decoded, tree: Tree, patterns: Patterns, start: int) -> int:
+    """The outcome of the well-formed message that starts here in the text."""
+    counts = out.counts
     if patterns.labelled:
-        unlabelled = patterns.skip_unlabelled and tally.label_fault == Outcome.MISSING_LABEL
-        if unlabelled or tally.conditions_met != patterns.all_conditions:
+        unlabelled = patterns.skip_unlabelled and out.message.label_fault == Outcome.MISSING_LABEL
+        if unlabelled or out.message.conditions_met != patterns.all_conditions:
             return Outcome.SKIPPED.value
-        if tally.label_fault:
-            return int(tally.label_fault)
-        if not 0 <= tally.weight <= limits.IMPORTANCE:
+        if out.message.label_fault:
+            return int(out.message.label_fault)
+        if not 0 <= out.message.weight <= limits.IMPORTANCE:
             return Outcome.BAD_WEIGHT.value
-        if tally.weight == 0:
+        if out.message.weight == 0:
             return Outcome.SKIPPED.value
-    if patterns.crosses and not (tally.feature_fault or _has_too_many(tally)):
+    if patterns.crosses and not (out.message.feature_fault or _has_too_many(counts)):
         add_crosses(out, tree, patterns.crosses)
-    if _has_too_many(tally) or _names_overflow(out, tree, start):
+    if _has_too_many(counts) or _names_overflow(out, tree, start):
         return Outcome.TOO_MANY_FEATURES.value
-    return int(tally.feature_fault)
+    return int(out.message.feature_fault)
 
 
 @inline
-def _has_too_many(tally: Record) -> bool:
-    return bool(tally.numbers >= tally.number_limit or tally.categories >= tally.category_limit)
+def _has_too_many(counts: Record) -> bool:
+    return bool(counts.numbers >= counts.number_limit or counts.categories >= counts.category_limit)
 
 
 @inline
 def _names_overflow(out: Decoded, tree: Tree, start: int) -> bool:
     """One long key over many words would spell far more than the message holds."""
-    tally, head, total = out.tally, out.heads[at(out.tally.examples)], 0
-    entries = tally.numbers - head.numbers_stop + tally.categories - head.categories_stop
-    if rarely(entries * 4 * (tally.text - start) > limits.NAME_BYTES):  # or no name can be long enough
-        for index in range(head.numbers_stop, tally.numbers):
+    counts, head, total = out.counts, out.heads[at(out.counts.examples)], 0
+    entries = counts.numbers - head.numbers_stop + counts.categories - head.categories_stop
+    longest_name = 2 * (tree.longest_path + counts.text - start + 2)  # crossed, and with its separators
+    if rarely(entries * longest_name > limits.NAME_BYTES):
+        for index in range(head.numbers_stop, counts.numbers):
             total += name_length(out, tree, out.numbers.names[at(index)])
-        for index in range(head.categories_stop, tally.categories):
+        for index in range(head.categories_stop, counts.categories):
             total += name_length(out, tree, out.categories.names[at(index)])
     return total > limits.NAME_BYTES
 
 
 @inline
 def _end(out: Decoded, keep: bool) -> None:
-    tally = out.tally
+    counts = out.counts
     if keep:
-        tally.examples += 1
-        head = out.heads[at(tally.examples)]
-        head.label, head.weight = tally.label, tally.weight
-        head.numbers_stop, head.categories_stop = tally.numbers, tally.categories
+        counts.examples += 1
+        head = out.heads[at(counts.examples)]
+        head.label, head.weight = out.message.label, out.message.weight
+        head.numbers_stop, head.categories_stop = counts.numbers, counts.categories
     else:
-        head = out.heads[at(tally.examples)]
-        tally.numbers, tally.categories = head.numbers_stop, head.categories_stop
+        head = out.heads[at(counts.examples)]
+        counts.numbers, counts.categories = head.numbers_stop, head.categories_stop

@@ -28,11 +28,17 @@ NAME = np.dtype([("field", "i4"), ("partner", "i4"), ("start", "i4"), ("stop", "
 # Features of one kind, with an entry for each time that an example has one. Categories leave `values` unused.
 _ENTRIES = np.dtype([("keys", "u8", (_ROOM,)), ("values", "f8", (_ROOM,)), ("names", NAME, (_ROOM,))])
 
-# The arrays' fill levels, then what is known of the message being read.
-_TALLY = np.dtype(
+# How full the arrays are, and how full the message being read may make them.
+_COUNTS = np.dtype(
     [
         *((count, "i8") for count in ("examples", "numbers", "categories", "partners", "text")),
         *((limit, "i8") for limit in ("number_limit", "category_limit", "text_limit")),
+    ]
+)
+
+# What is known so far of the message being read.
+_MESSAGE = np.dtype(
+    [
         ("label", "f8"),
         ("weight", "f8"),
         ("plain_weight", "f8"),
@@ -42,13 +48,14 @@ _TALLY = np.dtype(
     ]
 )
 
-# An object or list that the JSON scanner is inside of.
-_LEVEL = np.dtype([("field", "i8"), ("position", "i8"), ("closer", "i8")])
+# An object or list that a scanner is inside of. JSON needs its `closer`, and a table the rest.
+_LEVEL = np.dtype([(name, "i8") for name in ("field", "position", "closer", "kind", "node", "index", "size")])
 
 # All in one record, so that a kernel reaches any of it from one register, and hands it on for nothing.
 _DECODED = np.dtype(
     [
-        ("tally", _TALLY),
+        ("counts", _COUNTS),
+        ("message", _MESSAGE),
         ("levels", _LEVEL, (limits.NESTING + 1,)),
         ("heads", HEAD, (FULL_EXAMPLES + 1,)),
         ("numbers", _ENTRIES),
@@ -68,12 +75,12 @@ class Examples:
     def __init__(self) -> None:
         self.decoded: Decoded = reserved_record(_DECODED)
         self.tree: Tree = _NO_FIELDS  # the one that its entries' names point into
-        self.tally: Record = self.decoded["tally"]
+        self.counts: Record = self.decoded["counts"]
         self.heads: Array = self.decoded["heads"]
 
     @property
     def size(self) -> int:
-        return int(self.tally["examples"])
+        return int(self.counts["examples"])
 
 
 _NO_FIELDS = new_tree()

@@ -9,30 +9,30 @@ from logitd.decode.examples import Decoded
 from logitd.decode.keys import NO_KEY, Key, joined, key_of
 from logitd.decode.numbers import write_integer
 from logitd.decode.patterns import Patterns, Use, matches, may_match_longer
-from logitd.decode.tree import FULL_FIELDS, FULL_PATHS, NOWHERE, TOP, Field, Tree
+from logitd.decode.tree import FULL_FIELDS, FULL_PATHS, IGNORED, TOP, Field, Tree
 
 NO_ROOM = -1
 DOT = ord(".")
-ALLOWANCE = limits.FEATURES + (limits.PATH_BYTES << 32)
+FIELD_BUDGET = limits.FEATURES + (limits.PATH_BYTES << 32)
 _SIGNS = 2**31 - 2**63
 
 
 @inline
-def plant_tree(tree: Tree, patterns: Patterns) -> None:
+def init_tree(tree: Tree, patterns: Patterns) -> None:
     tree.size, top = TOP + 1, tree.fields[TOP]
-    tree.fields[NOWHERE].sealed = True
-    top.number, top.key, top.charge = TOP, key_of(NO_KEY, tree.paths, 0, 0), 1
+    tree.fields[IGNORED].pruned = True
+    top.number, top.key, top.cost = TOP, key_of(NO_KEY, tree.paths, 0, 0), 1
     top.allowed, top.in_example = not patterns.has_allow_list, not patterns.has_root
     top.has_ids = patterns.whole_categories
     _apply_names(tree, patterns, top)
-    _conclude(top)
+    _derive_flags(top)
 
 
 @inline
 def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start: int, stop: int) -> int:
     """The field below `parent` whose key is this span of the text."""
-    if tree.fields[at(parent)].sealed:
-        return NOWHERE
+    if tree.fields[at(parent)].pruned:
+        return IGNORED
     address, tree.look_ups = address_of(tree, parent, text, start, stop), tree.look_ups + 1
     known: int = tree.index[at(_slot(tree, address))]
     return _add_child(tree, patterns, parent, text[start:stop], address) if rarely(not known) else known
@@ -40,14 +40,32 @@ def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start:
 
 @inline
 def numbered_child(out: Decoded, tree: Tree, patterns: Patterns, parent: int, position: int) -> int:
-    if tree.fields[at(parent)].sealed:
-        return NOWHERE
+    if tree.fields[at(parent)].pruned:
+        return IGNORED
     address = joined(parent, position + 1)
     known: int = tree.index[at(_slot(tree, address))]
     if rarely(not known):
-        digits = out.text[out.tally.text : write_integer(out.text, out.tally.text, position)]
+        digits = out.text[out.counts.text : write_integer(out.text, out.counts.text, position)]
         known = _add_child(tree, patterns, parent, digits, address)
     return known
+
+
+@inline
+def item_field(
+    out: Decoded,
+    tree: Tree,
+    patterns: Patterns,
+    parent: int,
+    position: int,
+    is_word: bool,
+    is_container: bool,
+) -> int:
+    """The field of a list's item. Tags belong to the list's own field, and the rest to their positions'."""
+    record = tree.fields[at(parent)]
+    is_tag = is_word or ((record.categorical or record.text) and not is_container)
+    if not is_tag:
+        return numbered_child(out, tree, patterns, parent, position)
+    return parent if record.learned or record.conditions else IGNORED
 
 
 @inline
@@ -88,9 +106,10 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
 
     _apply_settings(tree, patterns, child)
     child.key = key_of(NO_KEY, paths, child.name_start, child.path_stop)
-    child.charge = 1 + ((child.path_stop - child.path_start) << 32)
+    child.cost = 1 + ((child.path_stop - child.path_start) << 32)
     tree.index[at(_slot(tree, address))] = child.number
     tree.size, tree.paths_stop, tree.newest_parent = tree.size + 1, child.path_stop, parent_number
+    tree.longest_path = max(tree.longest_path, child.path_stop - child.path_start)
     tree.is_full = tree.size > FULL_FIELDS or tree.paths_stop > FULL_PATHS
     return int(child.number)
 
@@ -115,13 +134,13 @@ def _apply_settings(tree: Tree, patterns: Patterns, field: Field) -> None:
         field.name_start, field.in_example = field.path_stop, True
     allowed_below = _apply_names(tree, patterns, field)
     field.ignored |= field.role == Use.LABEL or field.role == Use.WEIGHT
-    _conclude(field)
+    _derive_flags(field)
     may_learn = field.in_example and not field.ignored
-    field.sealed = not (field.learned or wanted_below or opens_example or (may_learn and allowed_below))
+    field.pruned = not (field.learned or wanted_below or opens_example or (may_learn and allowed_below))
 
 
 @inline
-def _conclude(field: Field) -> None:
+def _derive_flags(field: Field) -> None:
     field.learned = field.in_example and field.allowed and not field.ignored
     field.special = field.role != Use.NOTHING or field.conditions != 0
     field.ordinary = field.learned and not (field.special or field.text or field.categorical)
@@ -155,6 +174,6 @@ def _mark(field: Field, pattern: Record) -> None:
 
 
 @inline
-def overdrawn(allowance: int) -> bool:
-    """An allowance holds the fields left to visit in its low half, and their paths' bytes in its high half."""
-    return allowance & _SIGNS != 0
+def over_budget(budget: int) -> bool:
+    """A budget holds the fields left to visit in its low half, and their paths' bytes in its high half."""
+    return budget & _SIGNS != 0

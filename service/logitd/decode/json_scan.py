@@ -1,19 +1,30 @@
-"""One JSON message, walked once from its first byte to its last."""
+"""One JSON message, walked once from its first byte to its last.
+
+Most keys are spelled and ordered as in the last message, so the next key is guessed before it is parsed.
+"""
 
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, at, inline
-from logitd.compiled.primitives import load_word, rarely
+from logitd.compiled.jit import Array, Record, at, inline
+from logitd.compiled.primitives import WIDE_BLOCK, common_prefix, copy_bytes, load_word, rarely
 from logitd.decode.examples import Decoded
-from logitd.decode.fields import ALLOWANCE, numbered_child, overdrawn
-from logitd.decode.json_keys import BAD_KEY, comes_true, read_key
-from logitd.decode.json_strings import BROKEN, QUOTE, read_string, skip_space
+from logitd.decode.fields import FIELD_BUDGET, item_field, named_child, over_budget
+from logitd.decode.json_strings import BROKEN, COLON, QUOTE, read_string, skip_space
 from logitd.decode.numbers import MINUS, read_number
 from logitd.decode.patterns import Patterns, Use
-from logitd.decode.roles import refuse_container, take_special
-from logitd.decode.tree import NOWHERE, TOP, Field, Tree
-from logitd.decode.values import add_category, add_number, add_string
+from logitd.decode.roles import (
+    NO_FEATURES_KEY,
+    begin_features,
+    end_features,
+    keep_features,
+    reject_container,
+    take_number,
+    take_string,
+    take_word,
+)
+from logitd.decode.tree import IGNORED, TOP, Field, Tree
+from logitd.decode.values import SPACE
 from logitd.outcomes import Outcome
 
 OPEN_OBJECT, CLOSE_OBJECT, COMMA, LOWER_T, LOWER_F, LOWER_N = b"{},tfn"
@@ -22,28 +33,29 @@ _TRUE, _FALSE, _NULL, _NAN, _INFINITY = (
     np.uint64(int.from_bytes(word, "little")) for word in (b"true", b"false", b"null", b"NaN", b"Infinity")
 )
 _BYTE_ORDER_MARK = np.uint64(0xBFBBEF)
+BAD_KEY = -2  # as a field
 
 
 @inline
 def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) -> int:
     """Read the message at text[index:end], which a zero follows. EXAMPLE means only that it is well formed."""
-    text, tally = out.text, out.tally
+    text = out.text
     index = skip_space(text, index + 3 * _starts_with(text, index, _BYTE_ORDER_MARK, 3))
     is_object = text[at(index)] == OPEN_OBJECT
-    field, parent = TOP if is_object else NOWHERE, NOWHERE
-    depth, position, closer, allowance = 0, 0, 0, ALLOWANCE
-    kept = (-1, 0, 0)  # what `features` held, once it has been read
+    field, parent = TOP if is_object else IGNORED, IGNORED
+    depth, position, closer, budget = 0, 0, 0, FIELD_BUDGET
+    kept = NO_FEATURES_KEY
     while True:
         # A value of `field` starts here.
         byte, record, guess = text[at(index)], tree.fields[at(field)], tree.after[at(field)]
         if rarely(not record.ordinary and record.role == Use.FEATURES and field != parent):
-            kept = _begin_features(out, byte)
+            kept = begin_features(out, byte | 32 == LOWER_N)  # null or NaN
         if byte == QUOTE:
             index = _take_string(out, patterns, record, index + 1, field == parent)
         elif rarely(byte | 32 == OPEN_OBJECT):  # or a list: the two differ by a bit
             if depth == limits.NESTING:
                 return Outcome.TOO_DEEP.value
-            refuse_container(out, record.role)
+            reject_container(out, record.role)
             level = out.levels[at(depth)]
             level.field, level.position, level.closer = parent, position, closer
             parent, position, closer, depth = field, -1, byte + _TO_CLOSER, depth + 1
@@ -54,13 +66,15 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             return Outcome.MALFORMED.value
 
         # Go on to the next value, and close what ends before it.
-        while rarely(closer != CLOSE_OBJECT or not comes_true(guess, text, index)):
+        while rarely(closer != CLOSE_OBJECT or not _guess_matches(guess, text, index)):
             start, index = index, skip_space(text, index)
             if depth == 0:
-                return _finish(out, kept, is_object) if index == end else Outcome.MALFORMED.value
+                keep_features(out, kept)
+                outcome = Outcome.EXAMPLE.value if is_object else Outcome.NOT_AN_OBJECT.value
+                return outcome if index == end else Outcome.MALFORMED.value
             if text[at(index)] == closer:
                 if tree.fields[at(parent)].role == Use.FEATURES:
-                    kept = (tally.numbers, tally.categories, tally.feature_fault)
+                    kept = end_features(out)
                 depth, guess, index = depth - 1, tree.after[at(parent)], index + 1
                 level = out.levels[at(depth)]
                 parent, position, closer = level.field, level.position, level.closer
@@ -69,37 +83,49 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
                 return Outcome.MALFORMED.value
             index += position >= 0
             if closer == CLOSE_OBJECT:
-                field, index = read_key(out, tree, patterns, parent, guess, start, index)
+                field, index = _read_key(out, tree, patterns, parent, guess, start, index)
             else:
                 index = skip_space(text, index)
-                field = _list_field(out, tree, patterns, parent, position + 1, text[at(index)])
-            if rarely(field < NOWHERE):
+                byte = text[at(index)]
+                is_word = (byte == QUOTE) | (byte == LOWER_T) | (byte == LOWER_F)
+                field = item_field(
+                    out, tree, patterns, parent, position + 1, is_word, byte | 32 == OPEN_OBJECT
+                )
+            if rarely(field < IGNORED):
                 return Outcome.MALFORMED.value if field == BAD_KEY else Outcome.TOO_MANY_FEATURES.value
             break
         else:
             field, index = guess.field, index + guess.length
-        position, allowance = position + 1, allowance - tree.fields[at(field)].charge
-        if rarely(overdrawn(allowance)):
+        position, budget = position + 1, budget - tree.fields[at(field)].cost
+        if rarely(over_budget(budget)):
             return Outcome.TOO_MANY_FEATURES.value
 
 
 @inline
-def _begin_features(out: Decoded, byte: int) -> tuple[int, int, int]:
-    """With a `features` key, the other fields are not features: forget those read so far."""
-    tally, head = out.tally, out.heads[at(out.tally.examples)]
-    tally.numbers, tally.categories = head.numbers_stop, head.categories_stop
-    tally.feature_fault = Outcome.EXAMPLE.value
-    is_empty = byte | 32 == LOWER_N  # null or NaN
-    return tally.numbers, tally.categories, Outcome.EXAMPLE.value if is_empty else Outcome.BAD_FEATURES.value
+def _guess_matches(guess: Record, text: Array, index: int) -> bool:
+    """Whether the guess is spelled out here, and its value follows at once. One of no length never is."""
+    same = common_prefix(text, index, guess.spelling, 0)
+    return bool(at(guess.length - 1) < at(same) and text[at(index + guess.length)] > SPACE)
 
 
 @inline
-def _finish(out: Decoded, kept: tuple[int, int, int], is_object: bool) -> int:
-    tally = out.tally
-    if kept[0] >= 0:
-        tally.numbers, tally.categories, tally.feature_fault = kept
-        tally.weight *= tally.plain_weight  # the settings leave one of the two at 1
-    return Outcome.EXAMPLE.value if is_object else Outcome.NOT_AN_OBJECT.value
+def _read_key(
+    out: Decoded, tree: Tree, patterns: Patterns, parent: int, guess: Record, start: int, index: int
+) -> tuple[int, int]:
+    """The field of the member at `index`, and where its value starts. All from `start` on is the next guess."""
+    text, quote = out.text, skip_space(out.text, index)
+    if text[at(quote)] != QUOTE:
+        return BAD_KEY, index
+    stop, after = read_string(text, quote + 1, not tree.fields[at(parent)].pruned)
+    colon = skip_space(text, after) if stop != BROKEN else quote
+    if text[at(colon)] != COLON:
+        return BAD_KEY, index
+    value = skip_space(text, colon + 1)
+    field = named_child(tree, patterns, parent, text, quote + 1, stop)
+    if field > IGNORED and stop + 1 == after and value - start <= WIDE_BLOCK:  # and no escape was undone
+        guess.field, guess.length = field, value - start
+        copy_bytes(guess.spelling, 0, text, start, WIDE_BLOCK)
+    return field, value
 
 
 @inline
@@ -108,20 +134,16 @@ def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_
     stop, after = read_string(out.text, start, field.learned | field.special)
     if rarely(stop == BROKEN):
         return BROKEN
-    if rarely(not field.ordinary and field.special and stop > start):
-        take_special(out, patterns, field.role, field.conditions, start, stop, True)
-    add_string(out, field, start, stop, is_tag)
+    take_string(out, patterns, field, start, stop, is_tag)
     return after
 
 
 @inline
 def _take_bare(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
-    number = read_number(out.text, start, out.tally.text)
+    number = read_number(out.text, start, out.counts.text)
     if rarely(not number.is_json):
         return _take_word(out, patterns, field, start)
-    if rarely(not field.ordinary and field.special):
-        take_special(out, patterns, field.role, field.conditions, start, number.stop, False)
-    add_number(out, field, number)
+    take_number(out, patterns, field, number)
     return number.stop
 
 
@@ -139,24 +161,10 @@ def _take_word(out: Decoded, patterns: Patterns, field: Field, start: int) -> in
     if not (length or infinite):
         return BROKEN
     stop: int = unsigned + 8 if infinite else start + length
-    if field.special:
-        take_special(out, patterns, field.role, field.conditions, start, stop, False)
-    if field.learned and infinite:
-        out.tally.feature_fault = Outcome.NUMBER_TOO_LARGE.value
-    elif field.learned:
-        add_category(out, field, start, stop, True)
+    if infinite and field.learned:
+        out.message.feature_fault = Outcome.NUMBER_TOO_LARGE.value
+    take_word(out, patterns, field, start, stop, not infinite)
     return stop
-
-
-@inline
-def _list_field(out: Decoded, tree: Tree, patterns: Patterns, parent: int, position: int, byte: int) -> int:
-    """Tags belong to the list's own field, and all else to one named by its position."""
-    record = tree.fields[at(parent)]
-    is_word = (byte == QUOTE) | (byte == LOWER_T) | (byte == LOWER_F)
-    is_tag = is_word or ((record.categorical or record.text) and byte | 32 != OPEN_OBJECT)
-    if not is_tag:
-        return numbered_child(out, tree, patterns, parent, position)
-    return parent if record.learned or record.conditions else NOWHERE
 
 
 @inline

@@ -4,7 +4,7 @@ from logitd.compiled.jit import Array, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
 from logitd.decode.unicode import REPLACEMENT, read_character, write_character
 
-QUOTE, BACKSLASH, LOWER_U = b'"\\u'
+QUOTE, COLON, BACKSLASH, LOWER_U = b'":\\u'
 ZERO, NINE, LOWER_A, LOWER_F = b"09af"
 BROKEN = -1
 _WHITE_SPACE = sum(1 << byte for byte in b" \t\n\r")

@@ -38,7 +38,7 @@ _EXACT_POWERS = 10.0 ** np.arange(15)
 _LEAST = np.array([1, 0, *(10**power for power in range(1, 18))], np.uint64)
 
 
-class Number(NamedTuple):
+class Numeral(NamedTuple):
     """A number as it is written, from `start` to `stop`. Formats differ in which spellings they allow."""
 
     value: float
@@ -53,7 +53,7 @@ class Number(NamedTuple):
 
 
 @inline
-def read_number(text: Array, start: int, scratch: int) -> Number:
+def read_number(text: Array, start: int, scratch: int) -> Numeral:
     """Read as much as looks like a number. `text[scratch:]` is free, with room for a copy of it."""
     negative = text[at(start)] == MINUS
     digits = start + negative
@@ -62,7 +62,7 @@ def read_number(text: Array, start: int, scratch: int) -> Number:
     is_whole = follows != POINT and follows | 32 != LOWER_E and whole_digits < len(_LEAST)
     if is_whole and mantissa >= max(_LEAST[at(whole_digits)], _U(negative)):
         value = float(-np.int64(mantissa) if negative else np.int64(mantissa))
-        return Number(value, start, digits, point, point, point, 0, True, True)
+        return Numeral(value, start, digits, point, point, point, 0, True, True)
 
     is_json = (whole_digits == 1) | ((whole_digits > 1) & (text[at(digits)] != ZERO))
     digits_stop, decimals = point, 0
@@ -81,11 +81,11 @@ def read_number(text: Array, start: int, scratch: int) -> Number:
     if rarely(size < 0):
         size = _nearest_slowly(text, digits, digits_stop, exponent - decimals, scratch)
     value = _signed(size, negative)
-    return Number(value, start, digits, point, digits_stop, stop, exponent, is_json, False)
+    return Numeral(value, start, digits, point, digits_stop, stop, exponent, is_json, False)
 
 
 @inline
-def read_signed_number(text: Array, start: int, scratch: int) -> Number:
+def read_signed_number(text: Array, start: int, scratch: int) -> Numeral:
     """Outside JSON a plus sign may come first. The number then starts after it."""
     has_plus = rarely(text[at(start)] == PLUS) and text[at(start + 1)] != MINUS
     return read_number(text, start + has_plus, scratch)
@@ -98,7 +98,7 @@ def _signed(size: float, negative: bool) -> float:
 
 
 @inline
-def fills(number: Number, stop: int) -> bool:
+def fills(number: Numeral, stop: int) -> bool:
     """Whether the text up to `stop` is a number in any spelling that `float()` takes."""
     has_digits = number.point > number.digits or number.digits_stop > number.point + 1
     return has_digits and number.stop == stop
@@ -178,17 +178,21 @@ def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int
 
 @inline
 def write_integer(text: Array, start: int, number: int) -> int:
-    stop, rest = start + 1, number // 10
+    """Write the digits of a number, taken as unsigned, and return where they stop."""
+    stop = start + 1
+    rest = _U(number) // _U(10)
     while rest:
-        stop, rest = stop + 1, rest // 10
+        stop += 1
+        rest //= _U(10)
+    rest = _U(number)
     for index in range(stop - 1, start - 1, -1):
-        text[index] = ZERO + number % 10
-        number //= 10
+        text[at(index)] = _U(ZERO) + rest % _U(10)
+        rest //= _U(10)
     return stop
 
 
 @inline
-def write_plainly(text: Array, number: Number, start: int) -> tuple[int, bool]:
+def write_plainly(text: Array, number: Numeral, start: int) -> tuple[int, bool]:
     """Write the one spelling that all equal numbers share; where it stops, and whether it is whole.
 
     It has no exponent and no needless zero. For a finite value it is under 330 bytes longer than the original.

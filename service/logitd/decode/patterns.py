@@ -117,12 +117,12 @@ def _name_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
     return [
         (use, name + below, bit)
         for use, written, bit in rows
-        for name in _meanings(written, settings)
+        for name in _aliases(written, settings)
         for below in ("", ".*")
     ]
 
 
-def _meanings(name: str, settings: FieldSettings) -> set[str]:
+def _aliases(name: str, settings: FieldSettings) -> set[str]:
     """People write a feature's name as the message shows it, too."""
     inside_root = name.removeprefix("$.").removeprefix(f"{settings.root}." if settings.root else "")
     return {name, inside_root, inside_root.removeprefix("features.")}

@@ -1,15 +1,48 @@
-"""Values that are more than features: the label, the importance weight, and what --where looks at."""
+"""Taking a value by its field's role: as a feature, the label, the importance weight, or for --where."""
 
 import math
 
 from logitd.compiled.jit import at, inline
+from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Decoded
-from logitd.decode.numbers import fills, read_signed_number
+from logitd.decode.numbers import Numeral, fills, read_signed_number
 from logitd.decode.patterns import Patterns, Use, matches
-from logitd.decode.values import is_plain_decimal, spell
+from logitd.decode.tree import Field
+from logitd.decode.values import add_category, add_number, add_string, is_plain_decimal, spell
 from logitd.outcomes import Outcome
 
 UNREADABLE = -1.0  # as a weight: rejected like any negative one
+
+# What a `features` key held: the counts of numbers and of categories at its end, and its fault.
+Features = tuple[int, int, int]
+NO_FEATURES_KEY = (-1, 0, 0)
+
+
+@inline
+def take_string(out: Decoded, patterns: Patterns, field: Field, start: int, stop: int, is_tag: bool) -> None:
+    """The string at this span of the text."""
+    if rarely(not field.ordinary and field.special and stop > start):
+        take_special(out, patterns, field.role, field.conditions, start, stop, True)
+    add_string(out, field, start, stop, is_tag)
+
+
+@inline
+def take_number(out: Decoded, patterns: Patterns, field: Field, number: Numeral) -> None:
+    """A number that is not in quotes."""
+    if rarely(not field.ordinary and field.special):
+        take_special(out, patterns, field.role, field.conditions, number.start, number.stop, False)
+    add_number(out, field, number)
+
+
+@inline
+def take_word(
+    out: Decoded, patterns: Patterns, field: Field, start: int, stop: int, is_category: bool
+) -> None:
+    """A word that is not in quotes, such as true."""
+    if field.special:
+        take_special(out, patterns, field.role, field.conditions, start, stop, False)
+    if field.learned and is_category:
+        add_category(out, field, start, stop, True)
 
 
 @inline
@@ -17,8 +50,8 @@ def take_special(
     out: Decoded, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
 ) -> None:
     """Take a scalar that is not empty. Numbers go by their plain spelling, so that equal ones match alike."""
-    tally = out.tally
-    number = read_signed_number(out.text, start, tally.text)
+    counts = out.counts
+    number = read_signed_number(out.text, start, counts.text)
     is_number = number.start == start and is_plain_decimal(number, stop) if quoted else fills(number, stop)
     is_number &= math.isfinite(number.value)
     if conditions:
@@ -28,22 +61,50 @@ def take_special(
         _test_conditions(out, patterns, conditions, start, stop)
     if role == Use.LABEL:
         _take_label(out, patterns, start, stop)
-    elif role == Use.WEIGHT:
-        tally.weight = number.value if is_number and tally.weight >= 0 else UNREADABLE
-    elif role == Use.PLAIN_WEIGHT:
-        tally.plain_weight = number.value if is_number and tally.plain_weight >= 0 else UNREADABLE
+    else:
+        take_weight(out, role, number.value if is_number else UNREADABLE)
 
 
 @inline
-def refuse_container(out: Decoded, role: int) -> None:
+def take_weight(out: Decoded, role: int, weight: float) -> None:
+    """Nothing happens unless the role is a weight's. One that was unreadable stays so."""
+    message = out.message
+    if role == Use.WEIGHT and message.weight >= 0:
+        message.weight = weight
+    elif role == Use.PLAIN_WEIGHT and message.plain_weight >= 0:
+        message.plain_weight = weight
+
+
+@inline
+def reject_container(out: Decoded, role: int) -> None:
     """An object or a list stands where one value belongs."""
-    tally = out.tally
     if role == Use.LABEL:
-        tally.label_fault = Outcome.BAD_LABEL.value
-    elif role == Use.WEIGHT:
-        tally.weight = UNREADABLE
-    elif role == Use.PLAIN_WEIGHT:
-        tally.plain_weight = UNREADABLE
+        out.message.label_fault = Outcome.BAD_LABEL.value
+    take_weight(out, role, UNREADABLE)
+
+
+@inline
+def begin_features(out: Decoded, is_null: bool) -> Features:
+    """With a `features` key, the other fields are not features: forget those read so far."""
+    head = out.heads[at(out.counts.examples)]
+    out.counts.numbers, out.counts.categories = head.numbers_stop, head.categories_stop
+    out.message.feature_fault = Outcome.EXAMPLE.value
+    fault = Outcome.EXAMPLE.value if is_null else Outcome.BAD_FEATURES.value  # unless a container ends it
+    return head.numbers_stop, head.categories_stop, fault
+
+
+@inline
+def end_features(out: Decoded) -> Features:
+    """At the end of the object or list that `features` holds."""
+    return out.counts.numbers, out.counts.categories, out.message.feature_fault
+
+
+@inline
+def keep_features(out: Decoded, kept: Features) -> None:
+    """At the end of a message: if it had a `features` key, forget the fields after that too."""
+    if kept[0] >= 0:
+        out.counts.numbers, out.counts.categories, out.message.feature_fault = kept
+        out.message.weight *= out.message.plain_weight  # the settings leave one of the two at 1
 
 
 @inline
@@ -51,19 +112,18 @@ def _test_conditions(out: Decoded, patterns: Patterns, conditions: int, start: i
     for index in range(len(patterns.of_values)):
         wanted = patterns.of_values[at(index)]
         if wanted.bit & conditions and matches(patterns.text, wanted, out.text, start, stop):
-            out.tally.conditions_met |= wanted.bit
+            out.message.conditions_met |= wanted.bit
 
 
 @inline
 def _take_label(out: Decoded, patterns: Patterns, start: int, stop: int) -> None:
-    tally = out.tally
     for index in range(len(patterns.of_labels)):
         word = patterns.of_labels[at(index)]
         if matches(patterns.text, word, out.text, start, stop):
             label = 1.0 if word.use == Use.POSITIVE else 0.0
-            if tally.label_fault == Outcome.MISSING_LABEL:
-                tally.label, tally.label_fault = label, Outcome.EXAMPLE.value
-            if label == tally.label:  # two labels that differ are as bad as an unreadable one
+            if out.message.label_fault == Outcome.MISSING_LABEL:
+                out.message.label, out.message.label_fault = label, Outcome.EXAMPLE.value
+            if label == out.message.label:  # two labels that differ are as bad as an unreadable one
                 return
             break
-    tally.label_fault = Outcome.BAD_LABEL.value
+    out.message.label_fault = Outcome.BAD_LABEL.value

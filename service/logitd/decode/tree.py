@@ -18,7 +18,7 @@ FULL_FIELDS = 2**16
 FULL_PATHS = 2**22
 _MOST_FIELDS = FULL_FIELDS + limits.FEATURES + 8
 
-NOWHERE = 0  # stands for everything below a sealed field
+IGNORED = 0  # stands for everything below a pruned field
 TOP = 1  # the message itself
 
 # It fills one cache line.
@@ -26,7 +26,7 @@ FIELD = np.dtype(
     [
         ("key", "u8"),
         ("address", "u8"),  # its key in the tree's index
-        ("charge", "i8"),  # what a visit takes of a message's allowance: see `fields.overdrawn`
+        ("cost", "i8"),  # what a visit takes of a message's budget: see `fields.over_budget`
         ("number", "i4"),  # its place in the tree
         ("path_start", "i4"),
         ("name_start", "i4"),  # the name is the path less the root field and `features.`
@@ -41,7 +41,7 @@ FIELD = np.dtype(
         ("learned", "?"),
         ("special", "?"),  # it has a role or a condition
         ("ordinary", "?"),  # learned, not special and of no set type: one test answers for all of those
-        ("sealed", "?"),  # nothing below it matters
+        ("pruned", "?"),  # nothing below it matters
         ("text", "?"),
         ("categorical", "?"),
         ("has_ids", "?"),  # a whole number may be one
@@ -60,10 +60,11 @@ _TREE = np.dtype(
         ("index", "i4", (1 << _MOST_FIELDS.bit_length(),)),
         ("size", "i8"),
         ("paths_stop", "i8"),
+        ("longest_path", "i8"),
         ("is_full", "i8"),  # stored, since Python asks before each decoding and reads fields slowly
-        ("look_ups", "i8"),  # this and the next two are for `foresight`
+        ("look_ups", "i8"),  # this and the next two are for `prefetching`
         ("newest_parent", "i8"),
-        ("foreseen", "i4", (2**11,)),
+        ("prefetched", "i4", (2**11,)),
         ("paths", "u1", (FULL_PATHS + limits.PATH_BYTES + 1024,)),
     ]
 )

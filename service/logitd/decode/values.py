@@ -7,7 +7,7 @@ from logitd.compiled.jit import Array, Record, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, rarely, trailing_zeros
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import key_of
-from logitd.decode.numbers import MINUS, NINE, Number, read_number, write_plainly
+from logitd.decode.numbers import MINUS, NINE, Numeral, read_number, write_plainly
 from logitd.decode.tree import Field
 from logitd.decode.unicode import fold, read_character, write_character
 from logitd.outcomes import Outcome
@@ -20,14 +20,14 @@ TEXT_PARTS = 3
 @inline
 def add_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
     """A tag is a string in a list."""
-    if field.ordinary and _plainly_a_category(out.text, start, stop):
+    if field.ordinary and _is_surely_a_category(out.text, start, stop):
         add_category(out, field, start, stop, True)
     else:
         _add_any_string(out, field, start, stop, is_tag)
 
 
 @inline
-def _plainly_a_category(text: Array, start: int, stop: int) -> bool:
+def _is_surely_a_category(text: Array, start: int, stop: int) -> bool:
     """Short, with no space, and with something that no decimal has: true of most strings."""
     first_space = trailing_zeros(bytes_between(text, start, 0, SPACE) | 1 << BLOCK)
     first_other = trailing_zeros(~bytes_between(text, start, MINUS, NINE))
@@ -38,20 +38,20 @@ def _plainly_a_category(text: Array, start: int, stop: int) -> bool:
 def _add_any_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
     if start == stop or not field.learned:
         return
-    speaks_for_itself = not (is_tag or field.categorical or field.text)
-    if speaks_for_itself and out.text[at(start)] <= NINE:
-        number = read_number(out.text, start, out.tally.text)
+    is_inferred = not (is_tag or field.categorical or field.text)
+    if is_inferred and out.text[at(start)] <= NINE:
+        number = read_number(out.text, start, out.counts.text)
         if is_plain_decimal(number, stop):
             add_number(out, field, number)
             return
-    if field.text or (speaks_for_itself and _is_text(out.text, start, stop)):
+    if field.text or (is_inferred and _is_text(out.text, start, stop)):
         _add_words(out, field, start, stop)
     else:
         add_category(out, field, start, stop, True)
 
 
 @inline
-def is_plain_decimal(number: Number, stop: int) -> bool:
+def is_plain_decimal(number: Numeral, stop: int) -> bool:
     return number.stop == number.digits_stop == stop and number.is_json
 
 
@@ -72,26 +72,26 @@ def _is_text(text: Array, start: int, stop: int) -> bool:
 @inline
 def _add_words(out: Decoded, field: Field, start: int, stop: int) -> None:
     """Each word is lowered where it stands."""
-    text, tally, word, end = out.text, out.tally, start, start
+    text, counts, word, end = out.text, out.counts, start, start
     while start < stop:
         code, start = read_character(text, start)
         letter = fold(code)
         if letter:
             end = write_character(text, end, letter)
         else:
-            add_category(out, field, word, end, (end > word) & (tally.categories < tally.category_limit))
+            add_category(out, field, word, end, (end > word) & (counts.categories < counts.category_limit))
             word = end = start
     add_category(out, field, word, end, end > word)
 
 
 @inline
-def add_number(out: Decoded, field: Field, number: Number) -> None:
+def add_number(out: Decoded, field: Field, number: Numeral) -> None:
     if rarely(not field.ordinary) and not field.learned:
         return
     size = abs(number.value)
     as_category = rarely(not field.ordinary and (field.categorical or field.text))
     if not as_category or size > limits.NUMBER_SIZE:
-        add_measure(out, field, number.value)
+        add_numeric(out, field, number.value)
     may_be_id = field.has_ids & (size >= SMALLEST_ID)
     if number.is_plain_integer:
         add_category(out, field, number.start, number.stop, as_category | may_be_id)
@@ -101,34 +101,34 @@ def add_number(out: Decoded, field: Field, number: Number) -> None:
 
 
 @inline
-def add_measure(out: Decoded, field: Field, value: float) -> None:
-    count = out.tally.numbers
+def add_numeric(out: Decoded, field: Field, value: float) -> None:
+    count = out.counts.numbers
     if rarely(not abs(value) <= limits.NUMBER_SIZE):
-        out.tally.feature_fault = Outcome.NUMBER_TOO_LARGE.value
+        out.message.feature_fault = Outcome.NUMBER_TOO_LARGE.value
     out.numbers.keys[at(count)], out.numbers.values[at(count)] = field.key, value
     _name(out.numbers.names[at(count)], field, 0, 0)
-    out.tally.numbers = count + 1
+    out.counts.numbers = count + 1
 
 
 @inline
 def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
     """The span of the plain spelling of the finite number that starts here, and whether it is whole."""
-    tally, start = out.tally, out.tally.text
+    counts, start = out.counts, out.counts.text
     stop, whole = write_plainly(out.text, read_number(out.text, index, start), start)
-    if stop > tally.text_limit:
-        tally.feature_fault = Outcome.TOO_MANY_FEATURES.value
+    if stop > counts.text_limit:
+        out.message.feature_fault = Outcome.TOO_MANY_FEATURES.value
     else:
-        tally.text = stop
+        counts.text = stop
     return start, stop, whole
 
 
 @inline
 def add_category(out: Decoded, field: Field, start: int, stop: int, wanted: bool) -> None:
     """An unwanted one is written all the same, and then overwritten: that costs less than a branch."""
-    count = out.tally.categories
+    count = out.counts.categories
     out.categories.keys[at(count)] = key_of(field.key, out.text, start, stop)
     _name(out.categories.names[at(count)], field, start, stop)
-    out.tally.categories = count + wanted
+    out.counts.categories = count + wanted
 
 
 @inline

@@ -9,12 +9,12 @@ import numpy as np
 from logitd.compiled.jit import Array, at, inline
 from logitd.compiled.primitives import BLOCK, bytes_between, load_word, rarely, trailing_zeros
 from logitd.decode.examples import Decoded
-from logitd.decode.fields import ALLOWANCE, NO_ROOM, named_child, numbered_child, overdrawn
-from logitd.decode.numbers import Number, fills, read_signed_number
+from logitd.decode.fields import FIELD_BUDGET, NO_ROOM, named_child, numbered_child, over_budget
+from logitd.decode.numbers import Numeral, fills, read_signed_number
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import UNREADABLE, take_special
-from logitd.decode.tree import NOWHERE, TOP, Field, Tree
-from logitd.decode.values import SPACE, add_measure, add_number, add_string
+from logitd.decode.tree import IGNORED, TOP, Field, Tree
+from logitd.decode.values import SPACE, add_number, add_numeric, add_string
 from logitd.outcomes import Outcome
 
 BAR, COLON, EQUALS, APOSTROPHE, HASH, NEWLINE = b"|:='#\n"
@@ -67,9 +67,9 @@ def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
         if words == 0:
             take_special(out, patterns, Use.LABEL.value, 0, start, index, False)
         else:
-            number = read_signed_number(text, start, out.tally.text)
+            number = read_signed_number(text, start, out.counts.text)
             if words == 1:
-                out.tally.weight = number.value if fills(number, index) else UNREADABLE
+                out.message.weight = number.value if fills(number, index) else UNREADABLE
             elif words > 2 or not fills(number, index) or number.value:
                 return False  # an initial prediction would change what the weights mean
         words += 1
@@ -80,7 +80,7 @@ def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
 def _read_features(
     out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int, is_libsvm: bool
 ) -> int:
-    text, namespace, scale, unnamed, allowance = out.text, TOP, 1.0, 0, ALLOWANCE
+    text, namespace, scale, unnamed, budget = out.text, TOP, 1.0, 0, FIELD_BUDGET
     while True:
         start = _skip_space(text, index, end)
         if start == end:
@@ -99,9 +99,9 @@ def _read_features(
         has_value = text[at(stop)] == COLON
         if is_libsvm and (opens_namespace or not has_value or start == stop):
             return Outcome.MALFORMED.value
-        number = Number(1.0, start, start, start, start, start, 0, False, False)
+        number = Numeral(1.0, start, start, start, start, start, 0, False, False)
         if has_value:
-            number = read_signed_number(text, stop + 1, out.tally.text)
+            number = read_signed_number(text, stop + 1, out.counts.text)
             index = number.stop
             ends_token = text[at(index)] <= SPACE or text[at(index)] == BAR
             if not (ends_token and fills(number, index)) or (opens_namespace and start == stop):
@@ -115,11 +115,11 @@ def _read_features(
                 field, unnamed = numbered_child(out, tree, patterns, namespace, unnamed), unnamed + 1
             else:
                 field = named_child(tree, patterns, namespace, text, start, stop)
-            _take_number(out, patterns, tree.fields[at(max(field, NOWHERE))], number, scale)
+            _take_number(out, patterns, tree.fields[at(max(field, IGNORED))], number, scale)
         else:
             field = _take_word(out, tree, patterns, namespace, start, stop)
-        allowance -= tree.fields[at(max(field, NOWHERE))].charge
-        if rarely(field == NO_ROOM or overdrawn(allowance)):
+        budget -= tree.fields[at(max(field, IGNORED))].cost
+        if rarely(field == NO_ROOM or over_budget(budget)):
             return Outcome.TOO_MANY_FEATURES.value
 
 
@@ -153,13 +153,13 @@ def _chain_stop(text: Array, stop: int) -> int:
 
 
 @inline
-def _take_number(out: Decoded, patterns: Patterns, field: Field, number: Number, scale: float) -> None:
+def _take_number(out: Decoded, patterns: Patterns, field: Field, number: Numeral, scale: float) -> None:
     if rarely(field.special) and number.stop > number.start:
         take_special(out, patterns, field.role, field.conditions, number.start, number.stop, False)
     if scale == 1:
         add_number(out, field, number)
     elif field.learned:
-        add_measure(out, field, number.value * scale if number.value else 0.0)
+        add_numeric(out, field, number.value * scale if number.value else 0.0)
 
 
 @inline
@@ -172,7 +172,7 @@ def _take_word(out: Decoded, tree: Tree, patterns: Patterns, namespace: int, sta
     is_tag = not start < equals < stop - 1
     field = namespace if is_tag else named_child(tree, patterns, namespace, out.text, start, equals)
     start = start if is_tag else equals + 1
-    record = tree.fields[at(max(field, NOWHERE))]
+    record = tree.fields[at(max(field, IGNORED))]
     if rarely(record.special):
         take_special(out, patterns, record.role, record.conditions, start, stop, True)
     add_string(out, record, start, stop, is_tag)

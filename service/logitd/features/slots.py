@@ -1,25 +1,27 @@
-"""Finding a key in an open-addressed table. Where in it a key lies is no part of a model's state."""
+"""Finding a key in a hash table with linear probing. Where a key lies in it is no part of a model's state.
+
+A slot has a `key` and a `target`. The target is the feature's column, except that a number's slope leads to
+its record among the numeric features.
+"""
 
 import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, kernel
-from logitd.compiled.primitives import prefetch
-from logitd.decode.keys import NO_KEY, Key
+from logitd.compiled.primitives import copy_record, prefetch, rarely
+from logitd.decode.keys import Key
 
-FULLEST = 0.6
-NOTHING = 0  # as a target: no slot leads to the intercept, and numeric features count from 1
-# `target` is the column, but for a slope the numeric feature. `seen` is an example number mod 2³².
-SLOT = np.dtype([("key", "u8"), ("target", "u4"), ("seen", "u4")])
+EMPTY = 0  # as a target: no slot leads to the intercept, and numeric features count from 1
+_HALF = np.uint64(32)
 
 
 @inline
 def home(slots: Array, key: Key) -> int:
-    """Where the search for a key begins. The slots are a power of two in number."""
-    return int(np.int64(key)) & (len(slots) - 1)
+    """Where the search for a key begins."""
+    return int(np.int64((key >> _HALF) * np.uint64(len(slots)) >> _HALF))
 
 
 @inline
-def expect(slots: Array, key: Key) -> None:
+def prefetch_slots(slots: Array, key: Key) -> None:
     """Start fetching the slots where the search for this key will most likely end."""
     prefetch(slots, home(slots, key))
     prefetch(slots, home(slots, key) + 2)
@@ -29,35 +31,47 @@ def expect(slots: Array, key: Key) -> None:
 def find(slots: Array, key: Key) -> int:
     """The slot that holds this key, or the empty one where it belongs."""
     place = home(slots, key)
-    while (slots[at(place)].key != key) & (slots[at(place)].target != NOTHING):
-        place = (place + 1) & (len(slots) - 1)
+    while (slots[at(place)].key != key) & (slots[at(place)].target != EMPTY):
+        place = 0 if rarely(place + 1 == len(slots)) else place + 1
     return place
 
 
 @inline
-def bring_home(slots: Array, place: int) -> int:
+def move_to_home(slots: Array, place: int) -> int:
     """Swap the key here with the one at its home, so that common keys are found at the first try."""
     own = slots[at(place)]
     other = slots[at(home(slots, own.key))]
     own.key, other.key = other.key, own.key
     own.target, other.target = other.target, own.target
-    own.seen, other.seen = other.seen, own.seen
+    own.last_seen, other.last_seen = other.last_seen, own.last_seen
     return home(slots, other.key)
 
 
 @kernel
-def spread_slots(slots: Array) -> None:
-    """The slots have just doubled in number: take out each key, and put it where it now belongs.
+def fill_slots(slots: Array, keys: Array, numerics: Array, last_seen: Array | None) -> None:
+    """Put the key of each column but the intercept's into empty slots. `numerics` is in column order."""
+    numeric = 1
+    for column in range(1, len(keys)):
+        prefetch(slots, home(slots, keys[at(min(column + 32, len(keys) - 1))]))
+        is_slope = numeric < len(numerics) and numerics[at(numeric)].column == column
+        slot = slots[at(find(slots, keys[at(column)]))]
+        slot.key = keys[at(column)]
+        slot.target = numeric if is_slope else column
+        if last_seen is not None:
+            slot.last_seen = last_seen[at(column)]
+        numeric += is_slope
 
-    By starting at an empty slot, no key is put behind one that is still to be taken out.
-    """
-    former, first = len(slots) // 2, 0
-    while slots[at(first)].target != NOTHING:
-        first += 1
-    for step in range(former):
-        old = slots[at((first + step) & (former - 1))]
-        key, target, seen = old.key, old.target, old.seen
-        if target != NOTHING:
-            old.key, old.target = NO_KEY, NOTHING
-            new = slots[at(find(slots, key))]
-            new.key, new.target, new.seen = key, target, seen
+
+@kernel
+def rehash(slots: Array, larger: Array) -> None:
+    """Copy every key into a larger, empty table."""
+    for place in range(len(slots)):
+        if slots[at(place)].target != EMPTY:
+            copy_record(larger, find(larger, slots[at(place)].key), slots, place)
+
+
+@kernel
+def mark_known(slots: Array, keys: Array, known: Array) -> None:
+    """Set `known` for each key that the slots hold."""
+    for number in range(len(keys)):
+        known[number] = slots[at(find(slots, keys[number]))].target != EMPTY

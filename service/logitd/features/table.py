@@ -1,50 +1,58 @@
-"""The feature table: makes room for the kernels, drops features when full, and saves itself."""
+"""The feature table of a model that is learning: it grows, evicts features when full, and saves itself."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import Boxed, Copier, State, boxed, keep_only, reserved, with_room
+from logitd.compiled.arrays import Copier, State, keep_only, reserved, restored
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
-from logitd.features.dropping import most_used, pack
-from logitd.features.encode import encode
-from logitd.features.index import CENSUS, COLUMN, Index, fill_slots, mark_known, read_last_seen
+from logitd.features.encode import MAX_LOAD, encode_known, encode_new
+from logitd.features.eviction import most_used, pack, read_last_seen
+from logitd.features.index import COLUMN, COUNTS, SLOT, Index, Kind, Lookup
+from logitd.features.lookup import partial_lookup
+from logitd.features.names import FeatureNames, FieldKeys
 from logitd.features.rows import Rows
-from logitd.features.scaling import NUMERIC, SCALING
-from logitd.features.slots import FULLEST, SLOT, spread_slots
+from logitd.features.scaling import SCALING, STATISTICS
+from logitd.features.slots import fill_slots, rehash
 
 NAME_BYTES = 64  # for each feature, on average; longer names fill the table sooner
 KEPT_SHARE = 0.75  # of a full table
 _FEWEST_SLOTS = 2**16
 
 
-class Survivors(NamedTuple):
-    """Which of the columns, and which of the numeric features, stay."""
+class Kept(NamedTuple):
+    """Which of the columns, and which of the numeric features, stay after an eviction."""
 
     columns: Array
     numerics: Array
 
 
-class Table:
+class FeatureTable:
+    """Gives each feature a column and a name, and keeps the statistics that numbers are scaled by."""
+
     def __init__(self, max_features: int, textbook: bool, state: State | None = None) -> None:
         state = state or _empty_state()
         self._name_room = NAME_BYTES * max_features + 4 * limits.NAME_BYTES
-        # A restart may have lowered the limit.
-        self._slot_room = reserved(_slots_for(max(max_features + 1, len(state["columns"]))), SLOT)
-        self._marks = reserved(len(self._slot_room) + 1, np.int64)
-        self.index = Index(
-            census=state["census"].copy(),
+        self._index = Index(
             slots=np.zeros(0, SLOT),
-            columns=with_room(state["columns"], max_features + 1),
-            names=with_room(state["names"], self._name_room),
-            numerics=with_room(state["numerics"], max_features + 1),
-            scalings=with_room(state["scalings"], max_features + 1),
+            numerics=restored(state["numerics"], STATISTICS, max_features + 1),
+            scalings=restored(state["scalings"], SCALING, max_features + 1),
+            counts=restored(state["counts"], COUNTS),
+            columns=restored(state["columns"], COLUMN, max_features + 1),
+            names=restored(state["names"], np.uint8, self._name_room),
             max_columns=max_features,
             textbook=textbook,
         )
-        self._rebuild_slots(state["seen"])
+        self._counts = {name: self._index.counts[name].data for name in COUNTS.names or ()}  # quick to read
+        self._field_keys = FieldKeys()
+        self._rebuild_slots(state["last_seen"])
+
+    @property
+    def examples(self) -> int:
+        """How many it has encoded for learning."""
+        return self._count("examples")
 
     @property
     def width(self) -> int:
@@ -53,105 +61,122 @@ class Table:
 
     @property
     def room(self) -> int:
-        """How many columns there can ever be."""
-        return len(self.index.columns)
+        """How many columns there can ever be. It is above the limit if a restart has lowered that."""
+        return len(self._index.columns)
 
     @property
     def scalings(self) -> Array:
-        return self.index.scalings[: self._count("numerics")]
+        """The present scaling of each numeric feature. Learning changes them in place."""
+        return self._index.scalings[: self._count("numerics")]
 
     @property
-    def dropped(self) -> int:
-        return self._count("dropped")
+    def evicted(self) -> int:
+        """How many features were evicted in the model's whole life."""
+        return self._count("evicted")
 
     @property
     def is_full(self) -> bool:
-        return self._count("turned_away") > 0 or self.width > self.index.max_columns + 1
+        return self._count("refused") > 0 or self.width > self._index.max_columns + 1
 
     def encode(self, examples: Examples, first: int, stop: int, rows: Rows) -> int:
-        """Make rows of at least one of the examples first..stop, taking in what is new; returns how many."""
-        while not (count := encode(self.index, None, _boxes(examples, rows), first, stop)):
+        """Make rows of at least one of the examples first..stop, admitting new features; returns how many."""
+        while not (count := encode_new(self._index, examples, first, stop, rows)):
             self.add_slots()
         return count
 
-    def add_slots(self) -> None:
-        self._take_slots(2 * len(self.index.slots))
-        spread_slots(self.index.slots)
-
     def look_up(self, examples: Examples, rows: Rows) -> None:
-        """Make rows of all the examples from the features that are known, and learn nothing."""
-        encode(self.index, self._marks, _boxes(examples, rows), 0, examples.size)
+        """Make rows of the features that are known. The table does not change."""
+        encode_known(self._lookup(), examples, rows)
 
-    def knows(self, keys: Array) -> Array:
-        known = np.zeros(len(keys), np.bool_)
-        mark_known(self.index.slots, keys, known)
-        return known
+    def excerpt(self, examples: Examples, scratch: Rows) -> tuple[Lookup, Array]:
+        """A lookup of just these examples' known features, and which column each of them has here."""
+        table = self._lookup()
+        encode_known(table, examples, scratch)
+        return partial_lookup(table, self._index.columns, scratch, examples.size)
+
+    def names(self) -> FeatureNames:
+        """The names of the present columns. They stay valid whatever is learned or evicted later."""
+        columns = self._index.columns[: self.width]
+        return FeatureNames(self._index.names, columns, self._field_keys)
+
+    def add_slots(self) -> None:
+        """Double the hash table."""
+        larger = reserved(2 * len(self._index.slots), SLOT)
+        rehash(self._index.slots, larger)
+        self._index = self._index._replace(slots=larger)
 
     def examples_until_full(self) -> int:
-        """A little more than it will take, at the pace since the last call."""
-        census = self.index.census[0]
-        examples, newcomers = int(census["examples"] - census["counted_from"]), int(census["newcomers"])
-        census["counted_from"], census["newcomers"] = census["examples"], 0
-        return int(1.05 * (self.index.max_columns + 1 - self.width) * examples / (newcomers or 1e-6))
+        """A little more than it will take, at the rate of new features since the last call."""
+        examples = self.examples - self._count("new_since")
+        new_features = self._count("new_features")
+        self._set_counts(new_since=self.examples, new_features=0)
+        return int(1.05 * (self._index.max_columns + 1 - self.width) * examples / (new_features or 1e-6))
 
-    def drop_least_used(self) -> Survivors:
-        """Until a quarter of the table is free."""
-        index, seen, census = self.index, self._last_seen(), self.index.census[0]
-        most, name_bytes = int(KEPT_SHARE * index.max_columns) + 1, int(KEPT_SHARE * self._name_room)
-        keep = most_used(index.columns[: self.width], seen, self._count("examples"), most, name_bytes)
-        survivors = Survivors(keep, keep[index.numerics["column"][: self._count("numerics")]])
+    def evict(self) -> Kept:
+        """Drop the least used features, until a quarter of the table is free."""
+        index = self._index
+        last_seen = self._last_seen()
+        most = int(KEPT_SHARE * index.max_columns) + 1
+        name_bytes = int(KEPT_SHARE * self._name_room)
+        keep = most_used(index.columns[: self.width], last_seen, self.examples, most, name_bytes)
+        kept = Kept(keep, keep[self._lookup().numerics["column"]])
 
-        self.index = index._replace(
+        # Columns and names go into new arrays, since models and checkpoints may still be reading the old ones.
+        self._index = index._replace(
             columns=reserved(self.room, COLUMN), names=reserved(self._name_room, np.uint8)
         )
-        pack(index.columns, index.names, keep, self.index.columns, self.index.names)
-        keep_only(index.numerics, survivors.numerics)
-        keep_only(index.scalings, survivors.numerics)
-        census["columns"], census["numerics"] = map(np.count_nonzero, survivors)
-        census["dropped"], census["turned_away"] = census["dropped"] + len(keep) - self.width, 0
-        self._rebuild_slots(seen[keep])
-        return survivors
+        self._field_keys = FieldKeys()
+        pack(index.columns, index.names, keep, self._index.columns, self._index.names)
+        keep_only(index.numerics, kept.numerics)
+        keep_only(index.scalings, kept.numerics)
+        columns, numerics = (int(np.count_nonzero(marks)) for marks in kept)
+        self._set_counts(
+            columns=columns, numerics=numerics, evicted=self.evicted + len(keep) - columns, refused=0
+        )
+        slopes = np.flatnonzero(self._index.columns["kind"][:columns] == Kind.SLOPE)
+        index.numerics["column"][1:numerics] = slopes
+        del index  # frees the old arrays before the new slots are made
+        self._rebuild_slots(last_seen[keep])
+        return kept
 
     def state(self, copy: Copier) -> State:
         """Columns and names are not copied: what is once written in those arrays never changes."""
-        index, columns = self.index, self.index.columns[: self.width]
+        columns = self._index.columns[: self.width]
         return {
-            "census": index.census.copy(),
+            "counts": self._index.counts.copy(),
             "columns": columns,
-            "names": index.names[: columns["name_stop"][-1]],
-            "seen": self._last_seen(),
-            "numerics": copy(index.numerics[: self._count("numerics")]),
+            "names": self._index.names[: columns["name_stop"][-1]],
+            "last_seen": self._last_seen(),
+            "numerics": copy(self._lookup().numerics),
             "scalings": copy(self.scalings),
         }
 
-    def _take_slots(self, count: int) -> None:
-        self.index = self.index._replace(slots=self._slot_room[:count])
+    def _lookup(self) -> Lookup:
+        return Lookup(self._index.slots, self._index.numerics[: self._count("numerics")], self.scalings)
 
-    def _rebuild_slots(self, seen: Array) -> None:
-        self.index.slots.view(np.uint8).fill(0)
-        self._take_slots(_slots_for(self.width))
-        fill_slots(self.index, seen)
+    def _rebuild_slots(self, last_seen: Array) -> None:
+        count = max(_FEWEST_SLOTS, 1 << int(self.width / MAX_LOAD).bit_length())
+        self._index = self._index._replace(slots=reserved(count, SLOT))
+        keys = self._index.columns["key"][: self.width].copy()
+        fill_slots(self._index.slots, keys, self._lookup().numerics, last_seen)
 
     def _last_seen(self) -> Array:
-        seen = np.zeros(self.width, np.uint32)
-        read_last_seen(self.index, seen)
-        return seen
+        last_seen = np.zeros(self.width, np.uint32)
+        read_last_seen(self._index, last_seen)
+        return last_seen
 
     def _count(self, name: str) -> int:
-        return int(self.index.census[name][0])
+        return self._counts[name][0]
 
-
-def _boxes(examples: Examples, rows: Rows) -> tuple[Boxed, Boxed, Boxed]:
-    return boxed(examples.decoded), boxed(examples.tree), boxed(rows)
-
-
-def _slots_for(columns: int) -> int:
-    return max(_FEWEST_SLOTS, 1 << int(columns / FULLEST).bit_length())
+    def _set_counts(self, **counts: int) -> None:
+        for name, count in counts.items():
+            self._counts[name][0] = count
 
 
 def _empty_state() -> State:
-    census = np.zeros(1, CENSUS)
-    census["columns"] = census["numerics"] = 1
-    kinds = {"columns": COLUMN, "seen": np.uint32, "numerics": NUMERIC, "scalings": SCALING}
+    """Column 0 is the intercept's, and numeric feature 0 is unused."""
+    counts = np.zeros(1, COUNTS)
+    counts["columns"] = counts["numerics"] = 1
+    kinds = {"columns": COLUMN, "last_seen": np.uint32, "numerics": STATISTICS, "scalings": SCALING}
     firsts = {name: np.zeros(1, kind) for name, kind in kinds.items()}
-    return {"census": census, "names": np.zeros(0, np.uint8), **firsts}
+    return {"counts": counts, "names": np.zeros(0, np.uint8), **firsts}

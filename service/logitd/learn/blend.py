@@ -7,11 +7,11 @@ import numpy as np
 
 from logitd.compiled.arrays import Boxed
 from logitd.compiled.jit import Array, at, kernel
-from logitd.learn.logistic import loss, probability
+from logitd.model.logistic import loss, probability
 
 SIZE = 4
 CLIP = 12.0
-DOUBT = 0.1  # S starts at this times the identity ...
+PRIOR_VARIANCE = 0.1  # S starts at this times the identity ...
 FORGETTING = 1e-7  # ... and its diagonal creeps back there, so that the blend can follow a change
 LOSS_MEMORY = 10_000
 
@@ -23,14 +23,15 @@ BLEND = np.dtype(
         ("importance", "f8"),
         ("examples", "f8"),
         ("logit", "f8"),
-        ("pull", "f8"),  # u
+        ("direction", "f8"),  # u
     ]
 )
 
 
 def new_blend(members: int) -> Array:
+    """A record for each member. They start with equal coefficients."""
     blend = np.zeros(members, BLEND)
-    blend["coefficient"], blend["covariance"] = 1 / members, DOUBT * np.eye(members, SIZE)
+    blend["coefficient"], blend["covariance"] = 1 / members, PRIOR_VARIANCE * np.eye(members, SIZE)
     return blend
 
 
@@ -51,18 +52,18 @@ def combine(blend: Array, member_logits: Array, rows: Boxed, logits: Array) -> N
 
         spread = 0.0
         for k in range(SIZE):
-            blend[k].pull = 0.0
+            blend[k].direction = 0.0
             for j in range(SIZE):
-                blend[k].pull += blend[k].covariance[j] * blend[j].logit
-            spread += blend[k].logit * blend[k].pull
+                blend[k].direction += blend[k].covariance[j] * blend[j].logit
+            spread += blend[k].logit * blend[k].direction
         importance = head.weight / blend[0].importance * blend[0].examples
         predicted = probability(clipped)
         curvature = importance * predicted * (1 - predicted)
         damping = 1 / (1 + curvature * spread)
         for k in range(SIZE):
             member = blend[k]
-            member.coefficient -= damping * importance * (predicted - head.label) * member.pull
+            member.coefficient -= damping * importance * (predicted - head.label) * member.direction
             for j in range(SIZE):
-                member.covariance[j] -= damping * curvature * (member.pull * blend[j].pull)
-            if member.covariance[k] < DOUBT:
+                member.covariance[j] -= damping * curvature * (member.direction * blend[j].direction)
+            if member.covariance[k] < PRIOR_VARIANCE:
                 member.covariance[k] += FORGETTING

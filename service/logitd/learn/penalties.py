@@ -1,7 +1,8 @@
-"""L1 and L2 without a sweep over the weights.
+"""L1 and L2, applied lazily, so that an example costs no sweep over all the weights.
 
-A clock sums the step sizes. A column holds a raw value and an L1 credit, and its weight is the raw value shrunk
-toward zero by the credit. What it owes for the clock time since it was last touched is paid when it is next.
+`step_sum` adds up the step sizes of all examples. A column notes that sum when it is touched, and the penalties
+of the steps in between are applied at its next touch. L1 is cumulative: it adds to the column's `credit`, and
+the weight is the `raw` value shrunk toward zero by that credit.
 """
 
 import math
@@ -15,22 +16,24 @@ from logitd.compiled.jit import INLINED, Function, Record, inline
 CREDIT_EXAMPLES = 100_000  # credit beyond this many examples' worth is spent, so that a feature can come back
 
 # `scale` is the rule's at the column's last step; zero for a new column, and always for the intercept.
-DEBT = [("credit", "f8"), ("clock", "f8"), ("scale", "f8")]
+PENALTY_STATE = [("credit", "f8"), ("step_sum", "f8"), ("scale", "f8")]
 
 
 class Penalty(NamedTuple):
+    """The strengths in l1·‖w‖₁ + l2·‖w‖₂²."""
+
     l1: float
     l2: float
 
 
 @inline
 def shrunk(value: float, amount: float) -> float:
-    """Toward zero, and no further."""
+    """The soft threshold: the value moved toward zero by the amount, and no further."""
     return value - max(-amount, min(value, amount))
 
 
 def _if_penalised(otherwise: Callable[..., Any]) -> Callable[[Function], Function]:
-    """For a coordinate with no DEBT fields, kernels get `otherwise`: penalties cost nothing when they are off."""
+    """A coordinate with no PENALTY_STATE gets `otherwise`, so penalties cost nothing when they are off."""
 
     def choose(function: Function) -> Function:
         @overload(function, strict=False, jit_options=INLINED)
@@ -44,27 +47,30 @@ def _if_penalised(otherwise: Callable[..., Any]) -> Callable[[Function], Functio
 
 @_if_penalised(lambda coordinate: coordinate.raw)
 def weight_of(coordinate: Record) -> float:
+    """The weight, as of the coordinate's last touch."""
     return shrunk(coordinate.raw, coordinate.credit)
 
 
-@_if_penalised(lambda coordinate, penalty, clock, step_size, gain: None)
-def catch_up(coordinate: Record, penalty: Penalty, clock: float, step_size: float, gain: float) -> None:
-    """Pay what is owed up to this time on the clock."""
-    before, elapsed = weight_of(coordinate), coordinate.scale * (clock - coordinate.clock)
+@_if_penalised(lambda coordinate, penalty, step_sum, step_size, gain: None)
+def apply_pending(
+    coordinate: Record, penalty: Penalty, step_sum: float, step_size: float, gain: float
+) -> None:
+    """Apply the penalties of the steps since the coordinate was last touched. `gain` is 1 / lag_scale."""
+    before, elapsed = weight_of(coordinate), coordinate.scale * (step_sum - coordinate.step_sum)
     credit = coordinate.credit + penalty.l1 * elapsed
     excess = max(credit - penalty.l1 * coordinate.scale * step_size * CREDIT_EXAMPLES, 0.0)
     coordinate.raw = shrunk(coordinate.raw - before * _decayed(2 * penalty.l2 * elapsed), excess)
-    coordinate.credit, coordinate.clock = credit - excess, clock
+    coordinate.credit, coordinate.step_sum = credit - excess, step_sum
     coordinate.lag += (weight_of(coordinate) - before) * gain
 
 
-def _shift_freely(coordinate: Record, change: float, scale: float) -> float:
+def _add_unpenalised(coordinate: Record, change: float, scale: float) -> float:
     coordinate.raw += change
     return change
 
 
-@_if_penalised(_shift_freely)
-def shift(coordinate: Record, change: float, scale: float) -> float:
+@_if_penalised(_add_unpenalised)
+def add_to_weight(coordinate: Record, change: float, scale: float) -> float:
     """Move the raw value by a step of this scale, and return how far the weight moves."""
     before = weight_of(coordinate)
     coordinate.raw, coordinate.scale = coordinate.raw + change, scale
@@ -72,7 +78,8 @@ def shift(coordinate: Record, change: float, scale: float) -> float:
 
 
 @_if_penalised(lambda coordinate: None)
-def exempt(coordinate: Record) -> None:
+def exempt_from_penalties(coordinate: Record) -> None:
+    """For the intercept, after each of its steps."""
     coordinate.scale = 0.0
 
 

@@ -21,7 +21,7 @@ class Sgd(NamedTuple):
     unit: float = 1.0
 
 
-def _sgd(rule: Sgd, state: Record, gradient: float, ceiling: float) -> Move:
+def _sgd(rule: Sgd, state: Record, gradient: float, cap: float) -> Move:
     return gradient, rule.unit
 
 
@@ -31,21 +31,21 @@ class Momentum(NamedTuple):
     beta1: float
 
 
-def _momentum(rule: Momentum, state: Record, gradient: float, ceiling: float) -> Move:
+def _momentum(rule: Momentum, state: Record, gradient: float, cap: float) -> Move:
     state.velocity = rule.beta1 * state.velocity + (1 - rule.beta1) * gradient
     state.velocity_mass = rule.beta1 * state.velocity_mass + (1 - rule.beta1)  # 1 − β₁ᵗ
     return state.velocity / state.velocity_mass, 1.0
 
 
 class AdaGrad(NamedTuple):
-    """z ← z + g²;  d = g / √(z+ε). The stored z stops at a ceiling, so that an old model still learns."""
+    """z ← z + g²;  d = g / √(z+ε). The stored z stops at a cap, so that an old model still learns."""
 
     epsilon: float
 
 
-def _adagrad(rule: AdaGrad, state: Record, gradient: float, ceiling: float) -> Move:
+def _adagrad(rule: AdaGrad, state: Record, gradient: float, cap: float) -> Move:
     squares = state.squares + gradient * gradient
-    state.squares = min(squares, ceiling)
+    state.squares = min(squares, cap)
     scale = 1 / math.sqrt(squares + rule.epsilon)
     return gradient * scale, scale
 
@@ -58,7 +58,7 @@ class Adam(NamedTuple):
     epsilon: float
 
 
-def _adam(rule: Adam, state: Record, gradient: float, ceiling: float) -> Move:
+def _adam(rule: Adam, state: Record, gradient: float, cap: float) -> Move:
     state.mean = rule.beta1 * state.mean + (1 - rule.beta1) * gradient
     state.mean_mass = rule.beta1 * state.mean_mass + (1 - rule.beta1)  # 1 − β₁ᵗ
     state.square = rule.beta2 * state.square + (1 - rule.beta2) * gradient * gradient
@@ -70,7 +70,7 @@ def _adam(rule: Adam, state: Record, gradient: float, ceiling: float) -> Move:
 Rule = Sgd | Momentum | AdaGrad | Adam
 
 
-class Family(NamedTuple):
+class RuleSpec(NamedTuple):
     """All that differs from one rule to the next."""
 
     rule: Any
@@ -81,24 +81,25 @@ class Family(NamedTuple):
     scale_free: bool  # whether d keeps its size when the gradient is scaled
 
     def make(self, beta1: float, beta2: float, epsilon: float | None) -> Rule:
+        """The rule with these constants."""
         known = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon or self.epsilon}
         rule: Rule = self.rule(**{name: float(known[name]) for name in self.rule._fields if name in known})
         return rule
 
 
-FAMILIES = {
-    "sgd": Family(Sgd, _sgd, (), 0.5, 0.0, False),
-    "momentum": Family(Momentum, _momentum, ("velocity", "velocity_mass"), 0.5, 0.0, False),
-    "adagrad": Family(AdaGrad, _adagrad, ("squares",), 0.7, 0.25, True),
-    "adam": Family(Adam, _adam, ("mean", "mean_mass", "square", "square_mass"), 0.05, 0.01, True),
+RULES = {
+    "sgd": RuleSpec(Sgd, _sgd, (), 0.5, 0.0, False),
+    "momentum": RuleSpec(Momentum, _momentum, ("velocity", "velocity_mass"), 0.5, 0.0, False),
+    "adagrad": RuleSpec(AdaGrad, _adagrad, ("squares",), 0.7, 0.25, True),
+    "adam": RuleSpec(Adam, _adam, ("mean", "mean_mass", "square", "square_mass"), 0.05, 0.01, True),
 }
 
 
-def move(rule: Rule, state: Record, gradient: float, ceiling: float) -> Move:
-    """For kernels, in which the rule's class picks its function at compile time."""
+def move(rule: Rule, state: Record, gradient: float, cap: float) -> Move:
+    """Apply the rule. Only kernels can call this: the rule's class picks its function at compile time."""
     raise NotImplementedError
 
 
 @overload(move, strict=False, jit_options=INLINED)
-def _pick(rule: Any, state: Any, gradient: Any, ceiling: Any) -> Any:
-    return next(family.move for family in FAMILIES.values() if family.rule is rule.instance_class)
+def _pick(rule: Any, state: Any, gradient: Any, cap: Any) -> Any:
+    return next(spec.move for spec in RULES.values() if spec.rule is rule.instance_class)

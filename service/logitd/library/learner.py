@@ -1,5 +1,7 @@
 """`logitd.Learner`: the worker's model, fed from Python."""
 
+import io
+import math
 import sys
 from collections.abc import Iterable
 from contextlib import closing
@@ -10,20 +12,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from logitd.checkpoint.capture import capture, resume
-from logitd.checkpoint.contents import Checkpoint, Ledger
-from logitd.checkpoint.store import Store
+from logitd.checkpoint import format
+from logitd.checkpoint.contents import Checkpoint
+from logitd.checkpoint.migration import from_format_1
+from logitd.checkpoint.series import checkpoints_at
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
-from logitd.learn.logistic import to_probabilities
-from logitd.learn.trainer import Trainer
 from logitd.library.arguments import as_value_error
-from logitd.library.reader import Reader
-from logitd.library.rows import RUN, Runs, for_rows, messages_in
+from logitd.library.reader import BUFFERS, RowReader
+from logitd.library.rows import RUN, Runs, for_rows, run_of_texts
+from logitd.messages import Messages
+from logitd.model.scorer import Scorer
+from logitd.read_ahead import read_ahead
+from logitd.run.training import Training
 from logitd.settings.model import ModelSettings, checked
-from logitd.sources.protocol import Messages
-from logitd.stream.passes import give_up_passes
 
 MOST_WAITING = 2**18  # bytes of rows that `learn_one` has taken and not yet learned
 COLUMNS_PER_ROW = 8  # so many of a model's columns are copied in the time that one row is checked
@@ -42,29 +45,32 @@ class Learner:
     @classmethod
     def load(cls, state_dir: str | PathLike[str], **changes: Any) -> Self:
         """The latest checkpoint of a worker or a Learner, with its settings but for these changes."""
-        store = Store(Path(state_dir).resolve())
-        present, found = store.stored(), store.latest()
+        folder = Path(state_dir).resolve()
+        checkpoints = checkpoints_at(folder)
+        present = checkpoints.stored()
+        found = checkpoints.latest()
         if not found:
             raise Refusal(f"{state_dir} has no checkpoint")
         learner = cls.__new__(cls)
-        learner._begin(changes, found[1], {one.path for one in [*present, found[0]]})
+        learner._begin(changes, found[1], {folder / one.name for one in [*present, found[0]]})
         return learner
 
     def save(self, state_dir: str | PathLike[str], replace: bool = False) -> Path:
         """Write a checkpoint for a worker to go on from. Only `replace` puts it on top of another's work."""
-        store = Store(Path(state_dir).resolve())
+        folder = Path(state_dir).resolve()
+        checkpoints = checkpoints_at(folder)
         with self._lock:
             checkpoint = self._checkpoint()
-            with store.lock():
-                for newest in store.stored()[-1:]:
-                    if newest.path not in self._own_files and not replace:
+            with checkpoints.store.lock():
+                for newest in checkpoints.stored()[-1:]:
+                    if folder / newest.name not in self._own_files and not replace:
                         raise Refusal(
-                            f"{newest.path} holds learning that this Learner lacks: load it first, "
-                            "save to another folder, or pass replace=True"
+                            f"{checkpoints.describe(newest)} holds learning that this Learner lacks: "
+                            "load it first, save to another folder, or pass replace=True"
                         )
-                path = store.save(checkpoint).path
+                path = folder / checkpoints.save(checkpoint).name
                 self._own_files.add(path)
-                store.thin(sys.maxsize)  # by age alone: the budget is the worker's to set
+                checkpoints.thin(sys.maxsize)  # by age alone: the budget is the worker's to set
         return path
 
     def learn_one(self, features: Any, label: Any, weight: float = 1) -> None:
@@ -75,39 +81,46 @@ class Learner:
         with self._lock:
             self._last_is_decoded = False
             if not (text := self._labelled.read_one(message)):
-                self._ledger.skipped += 1
+                self._training.ledger.skipped += 1
                 return
             self._last_is_decoded = True
-            self._waiting += text
-            self._waiting_ends.append(len(self._waiting))
-            if len(self._waiting) > MOST_WAITING or self._halt:
-                self._catch_up()
+            self._waiting.append(text)
+            self._waiting_bytes += len(text)
+            if self._waiting_bytes > MOST_WAITING or self._halt:
+                self._learn_waiting()
 
     def learn_many(self, rows: Any, labels: Any, weights: Any = None) -> None:
-        """Each row gets its own update, in order: of dicts, a 2-D array, a sparse matrix or a DataFrame."""
+        """Each row gets its own update, in order: of dicts, a 2-D array, a sparse matrix or a data frame."""
         given = {} if weights is None else {self._weight_key: weights}
         runs = Runs({"label": labels, "features": rows, **given})
         with self._lock:
-            self._catch_up()
-            before = self._trainer.examples
-            if runs.rows > max(RUN, self._trainer.table.width / COLUMNS_PER_ROW):
+            self._learn_waiting()
+            before = self._training.examples
+            if runs.rows > max(RUN, self._training.trainer.table.width / COLUMNS_PER_ROW):
                 self._learn_or_undo(runs)
             else:
                 self._check_and_learn(list(runs))
-            self._ledger.skipped += runs.rows - (self._trainer.examples - before)
+            self._training.ledger.skipped += runs.rows - (self._training.examples - before)
 
     def predict_one(self, features: Any) -> float:
         """The probability of a positive label, by the model that the worker would serve."""
         with self._lock:
-            self._catch_up()
+            self._learn_waiting()
             self._unlabelled.read_one({"features": features})
-            return float(self._predict(self._unlabelled.examples)[0])
+            probability: float = self._predict(self._unlabelled.last_one).item()
+            if math.isnan(probability):
+                self._training.trainer.parameters()  # raises if the weights are to blame
+            return probability
 
     def predict_many(self, rows: Any) -> Array:
+        """A probability for each row, of any kind that `learn_many` takes."""
         runs = Runs({"features": rows})
         with self._lock:
-            self._catch_up()
-            return np.concatenate([np.zeros(0), *map(self._predict, self._unlabelled.read(runs))])
+            self._learn_waiting()
+            probabilities = np.concatenate([np.zeros(0), *map(self._predict, self._unlabelled.read(runs))])
+            if np.isnan(probabilities).any():
+                self._training.trainer.parameters()
+            return probabilities
 
     def summary(self) -> dict[str, Any]:
         """The model's whole life, as `--json` prints it."""
@@ -116,77 +129,86 @@ class Learner:
 
     @property
     def fingerprint(self) -> str:
+        """A hash of the learned state."""
         return str(self.summary()["fingerprint"])
 
     @property
     def settings(self) -> dict[str, Any]:
+        """All of them, defaults included."""
         return self._settings.model_dump()
 
     def __repr__(self) -> str:
         chosen = self._settings.model_dump(exclude_defaults=True)
         return f"Learner({', '.join(f'{name}={value!r}' for name, value in chosen.items())})"
 
-    def __getstate__(self) -> Checkpoint:
-        """For copy and pickle, which would part arrays from their views."""
+    def __getstate__(self) -> bytes:
+        """A copy or a pickle is a checkpoint, so that later releases can read it."""
+        file = io.BytesIO()
         with self._lock:
-            return self._checkpoint()
+            format.write(self._checkpoint(), file)
+        return file.getvalue()
 
-    def __setstate__(self, checkpoint: Checkpoint) -> None:
-        self._begin({}, checkpoint, set())
+    def __setstate__(self, saved: bytes | Checkpoint) -> None:
+        if isinstance(saved, bytes):
+            self._begin({}, format.read(io.BytesIO(saved)), set())
+        else:  # a pickle of format 1 held the object itself
+            self._begin({}, from_format_1(saved.header, vars(saved)["state"]), set())
 
     def _begin(self, changes: dict[str, Any], checkpoint: Checkpoint | None, own_files: set[Path]) -> None:
         with as_value_error():
             stored = checkpoint.header.settings if checkpoint else {}
             self._settings = checked(ModelSettings, stored | changes)
-            self._trainer: Trainer = resume(checkpoint, self._settings)
-        self._ledger = checkpoint.header.ledger if checkpoint else Ledger()
+            self._training = Training.resume(self._settings, checkpoint)
         self._history = checkpoint.header.history if checkpoint else {}
-        reading, examples = for_rows(self._settings), Examples()
-        self._labelled, self._unlabelled = Reader(reading, True, examples), Reader(reading, False, examples)
-        self._weight_key = reading.weight_field or "weight"
-        self._own_files, self._lock = own_files, Lock()
-        self._waiting, self._waiting_ends, self._last_is_decoded = bytearray(), list[int](), False
+        self._reading = for_rows(self._settings)
+        self._labelled = RowReader(self._reading, labelled=True)
+        self._unlabelled = RowReader(self._reading, labelled=False)
+        self._weight_key = self._reading.weight_field or "weight"
+        self._scorer = Scorer()
+        self._own_files = own_files
+        self._lock = Lock()
+        self._waiting: list[bytes] = []  # rows that `learn_one` has checked
+        self._waiting_bytes = 0
+        self._last_is_decoded = False
         self._halt: Halt | None = None
 
-    def _catch_up(self) -> None:
-        text, ends, self._waiting, self._waiting_ends = self._waiting, self._waiting_ends, bytearray(), []
+    def _learn_waiting(self) -> None:
+        texts, self._waiting = self._waiting, []
+        self._waiting_bytes = 0
         if self._halt:
             raise self._halt
-        if len(ends) == 1 and self._last_is_decoded:
-            self._learn([self._labelled.examples])
-        elif ends:
-            self._learn(self._labelled.read([messages_in(np.frombuffer(text, np.uint8), np.array(ends))]))
+        if len(texts) == 1 and self._last_is_decoded:
+            self._learn([self._labelled.last_one])
+        elif texts:
+            self._learn(self._labelled.read([run_of_texts(texts)]))
 
     def _learn(self, batches: Iterable[Examples]) -> None:
         try:
             for examples in batches:
-                if examples.size:
-                    give_up_passes(self._trainer, self._ledger)
-                self._trainer.learn(examples, examples.size)
+                self._training.learn(examples, examples.size)
         except Halt as halt:
             self._halt = halt
             raise
 
     def _check_and_learn(self, runs: list[Messages]) -> None:
         batches = list(self._labelled.read(runs))
-        self._learn(batches if len(batches) <= 2 else self._labelled.read(runs))
+        self._learn(batches if len(batches) <= BUFFERS else self._labelled.read(runs))
 
     def _learn_or_undo(self, runs: Runs) -> None:
         """For so many rows that copying the model is quicker than checking them all first."""
-        state, ledger = self._trainer.state(), self._ledger.model_copy(deep=True)
+        state = self._training.state()
+        ledger = self._training.ledger.model_copy(deep=True)
         try:
-            with closing(self._labelled.read_ahead(runs)) as batches:
-                self._learn(batches)
+            with closing(read_ahead(self._labelled.read(runs), BUFFERS)) as batches:
+                self._learn(filter(None, batches))
         except BaseException:
-            self._trainer, self._ledger = Trainer(self._settings, state), ledger
+            self._training = Training(self._settings, state, ledger)
+            self._labelled = RowReader(self._reading, labelled=True)  # the other thread may still be using it
             raise
 
     def _predict(self, examples: Examples) -> Array:
-        scores = self._trainer.score(examples)
-        if not to_probabilities(scores, 0.0):
-            self._trainer.checked_model()
-        return scores
+        return self._scorer.probabilities(self._training.trainer.model_for(examples), examples)
 
     def _checkpoint(self) -> Checkpoint:
-        self._catch_up()
-        return capture(self._trainer, self._settings, self._ledger, self._history)()
+        self._learn_waiting()
+        return self._training.capture(self._history)()

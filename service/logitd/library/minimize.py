@@ -143,5 +143,5 @@ class _Record:
         return bool(faster and self.history[-1] > self.history[0])
 
     def _value(self) -> float:
-        penalty = self._point.settle()
+        penalty = self._point.apply_penalties()
         return float(np.asarray(self._objective(self._point.x)).item() + penalty)

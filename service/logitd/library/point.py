@@ -1,7 +1,7 @@
 """The point that `minimize` moves, with its rule's state.
 
 After a dense gradient, L1 is the soft threshold, so the minimum is a fixed point. A sparse one leaves the absent
-coordinates alone, and they pay their penalties as the worker's do: when next touched, or when f is measured.
+coordinates alone, and their penalties are applied as the worker's do: when next touched, or when f is measured.
 """
 
 import math
@@ -11,17 +11,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from logitd.compiled.jit import Array, Record, inline, kernel
-from logitd.learn.penalties import DEBT, Penalty, catch_up, least_subgradient, shift, shrunk, weight_of
-from logitd.learn.rules import FAMILIES, Rule, move
+from logitd.learn.penalties import (
+    PENALTY_STATE,
+    Penalty,
+    add_to_weight,
+    apply_pending,
+    least_subgradient,
+    shrunk,
+    weight_of,
+)
+from logitd.learn.rules import RULES, Rule, move
 from logitd.learn.schedules import schedule_named, scheduled
 from logitd.settings.learning import LearningSettings
 
 # `gradients` is a sum since the norms were last taken, when the coordinate was at `former`.
 _COORDINATE = ("raw", "lag", "gradients", "former", "gathered")
-_PACE = np.dtype(
+_STEP_STATE = np.dtype(
     [
         *((count, "i8") for count in ("steps", "counted", "schedule")),
-        *((number, "f8") for number in ("rate", "step_size", "clock", "l1", "l2")),
+        *((number, "f8") for number in ("rate", "step_size", "step_sum", "l1", "l2")),
     ]
 )
 _FINE, _NOT_FINITE, _OUT_OF_RANGE = range(3)
@@ -29,23 +37,25 @@ _FINE, _NOT_FINITE, _OUT_OF_RANGE = range(3)
 
 class Point:
     def __init__(self, start: ArrayLike, settings: LearningSettings) -> None:
-        family, self._x = FAMILIES[settings.optimizer], np.array(start, np.float64, ndmin=1)
+        spec, self._x = RULES[settings.optimizer], np.array(start, np.float64, ndmin=1)
         if self._x.ndim != 1 or not np.isfinite(self._x).all():
             raise ValueError("start should be a vector of finite numbers")
         self.x, self.steps, self.is_finite = self._x.view(), 0, True
         self.x.flags.writeable = False
-        self._rule = family.make(settings.beta1, settings.beta2, settings.epsilon)
-        pace = np.zeros(1, _PACE)
-        pace["schedule"], pace["rate"] = (
+        self._rule = spec.make(settings.beta1, settings.beta2, settings.epsilon)
+        step = np.zeros(1, _STEP_STATE)
+        step["schedule"], step["rate"] = (
             schedule_named(settings.schedule or "constant"),
             settings.learning_rate,
         )
-        pace["l1"], pace["l2"] = settings.l1, settings.l2
-        coordinates = np.zeros(len(self._x), [(name, "f8") for name in (*_COORDINATE, *family.state)] + DEBT)
+        step["l1"], step["l2"] = settings.l1, settings.l2
+        coordinates = np.zeros(
+            len(self._x), [(name, "f8") for name in (*_COORDINATE, *spec.state)] + PENALTY_STATE
+        )
         coordinates["raw"] = coordinates["former"] = self._x
         # An adaptive rule has no scale before its first gradient.
-        coordinates["scale"] = 0.0 if family.scale_free else 1.0
-        self._state = (pace, coordinates, self._x)
+        coordinates["scale"] = 0.0 if spec.scale_free else 1.0
+        self._state = (step, coordinates, self._x)
 
     def step(self, gradient: Any) -> bool:
         """Whether all is still finite."""
@@ -66,9 +76,9 @@ class Point:
         self.steps, self.is_finite = self.steps + 1, verdict == _FINE
         return self.is_finite
 
-    def settle(self) -> float:
+    def apply_penalties(self) -> float:
         """Bring all of `x` up to date, and return its penalty."""
-        return _settle(*self._state)
+        return _apply_penalties(*self._state)
 
     def take_norms(self) -> tuple[float, float]:
         """Since the last call: of the least subgradient of the mean gradient, and of the move."""
@@ -76,22 +86,22 @@ class Point:
 
 
 @inline
-def _begin_step(pace: Record) -> Penalty:
-    pace.steps, pace.counted = pace.steps + 1, pace.counted + 1
-    pace.step_size = scheduled(pace.schedule, pace.rate, pace.steps)
-    return Penalty(pace.l1, pace.l2)
+def _begin_step(step: Record) -> Penalty:
+    step.steps, step.counted = step.steps + 1, step.counted + 1
+    step.step_size = scheduled(step.schedule, step.rate, step.steps)
+    return Penalty(step.l1, step.l2)
 
 
 @kernel
-def _step_dense(rule: Rule, paces: Array, coordinates: Array, x: Array, gradient: Array) -> int:
-    pace, finite = paces[0], True
-    penalty = _begin_step(pace)
+def _step_dense(rule: Rule, step_states: Array, coordinates: Array, x: Array, gradient: Array) -> int:
+    step, finite = step_states[0], True
+    penalty = _begin_step(step)
     for index in range(len(x)):
         coordinate = coordinates[index]
-        weight = _pay(penalty, pace, coordinate)
+        weight = _current_weight(penalty, step, coordinate)
         direction, coordinate.scale = move(rule, coordinate, gradient[index], math.inf)
-        reach = pace.step_size * coordinate.scale
-        weight = shrunk(weight - pace.step_size * direction, reach * penalty.l1) / (
+        reach = step.step_size * coordinate.scale
+        weight = shrunk(weight - step.step_size * direction, reach * penalty.l1) / (
             1 + 2 * reach * penalty.l2
         )
         x[index], coordinate.raw, coordinate.credit = weight, weight, 0.0
@@ -102,53 +112,53 @@ def _step_dense(rule: Rule, paces: Array, coordinates: Array, x: Array, gradient
 
 @kernel
 def _step_sparse(
-    rule: Rule, paces: Array, coordinates: Array, x: Array, indices: Array, values: Array
+    rule: Rule, step_states: Array, coordinates: Array, x: Array, indices: Array, values: Array
 ) -> int:
-    pace, finite = paces[0], True
+    step, finite = step_states[0], True
     for entry in range(len(indices)):  # an index may come twice
         if not 0 <= indices[entry] < len(x):
             return _OUT_OF_RANGE
         coordinates[indices[entry]].gathered += values[entry]
-    penalty = _begin_step(pace)
+    penalty = _begin_step(step)
     for index in indices:
         coordinate = coordinates[index]
         if coordinate.gathered:
-            _pay(penalty, pace, coordinate)
+            _current_weight(penalty, step, coordinate)
             direction, scale = move(rule, coordinate, coordinate.gathered, math.inf)
-            shift(coordinate, -pace.step_size * direction, scale)
+            add_to_weight(coordinate, -step.step_size * direction, scale)
             coordinate.gradients, coordinate.gathered = coordinate.gradients + coordinate.gathered, 0.0
-    pace.clock += pace.step_size
+    step.step_sum += step.step_size
     for index in indices:
-        x[index] = _pay(penalty, pace, coordinates[index])
+        x[index] = _current_weight(penalty, step, coordinates[index])
         finite &= math.isfinite(x[index])
     return _FINE if finite else _NOT_FINITE
 
 
 @inline
-def _pay(penalty: Penalty, pace: Record, coordinate: Record) -> float:
+def _current_weight(penalty: Penalty, step: Record, coordinate: Record) -> float:
     """The weight."""
-    if coordinate.clock != pace.clock:
-        catch_up(coordinate, penalty, pace.clock, pace.step_size, 0.0)
+    if coordinate.step_sum != step.step_sum:
+        apply_pending(coordinate, penalty, step.step_sum, step.step_size, 0.0)
     return weight_of(coordinate)
 
 
 @kernel
-def _settle(paces: Array, coordinates: Array, x: Array) -> float:
-    pace, cost = paces[0], 0.0
+def _apply_penalties(step_states: Array, coordinates: Array, x: Array) -> float:
+    step, cost = step_states[0], 0.0
     for index in range(len(x)):
-        x[index] = _pay(Penalty(pace.l1, pace.l2), pace, coordinates[index])
-        cost += pace.l1 * abs(x[index]) + pace.l2 * x[index] * x[index]
+        x[index] = _current_weight(Penalty(step.l1, step.l2), step, coordinates[index])
+        cost += step.l1 * abs(x[index]) + step.l2 * x[index] * x[index]
     return cost
 
 
 @kernel
-def _take_norms(paces: Array, coordinates: Array, x: Array) -> tuple[float, float]:
-    pace, gradient_square, step_square = paces[0], 0.0, 0.0
+def _take_norms(step_states: Array, coordinates: Array, x: Array) -> tuple[float, float]:
+    step, gradient_square, step_square = step_states[0], 0.0, 0.0
     for index in range(len(x)):
         coordinate = coordinates[index]
-        mean = coordinate.gradients / pace.counted
-        gradient_square += least_subgradient(Penalty(pace.l1, pace.l2), coordinate.former, mean) ** 2
+        mean = coordinate.gradients / step.counted
+        gradient_square += least_subgradient(Penalty(step.l1, step.l2), coordinate.former, mean) ** 2
         step_square += (x[index] - coordinate.former) ** 2
         coordinate.gradients, coordinate.former = 0.0, x[index]
-    pace.counted = 0
+    step.counted = 0
     return math.sqrt(gradient_square), math.sqrt(step_square)

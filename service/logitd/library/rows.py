@@ -1,4 +1,4 @@
-"""Rows, with their labels and weights, as the messages that the worker would have read."""
+"""A caller's rows, with their labels and weights, as the messages that the worker would have read."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.library.columns import of_array, of_sparse, of_values, zipped
+from logitd.library.json_values import as_json
+from logitd.messages import Messages, run_of
 from logitd.settings.model import ModelSettings
-from logitd.sources.protocol import Cursor, Messages
 
 RUN = 4096  # rows
 _NUMBERS = "biuf"
@@ -31,59 +31,96 @@ def for_rows(settings: ModelSettings) -> ModelSettings:
     return settings.model_copy(update=changes)
 
 
-def messages_in(text: Array, ends: Array) -> Messages:
-    starts = np.concatenate([[0], ends[:-1]])
-    return Messages("", text, starts, ends, starts, Cursor(0))
+def run_of_texts(texts: list[bytes]) -> Messages:
+    """Each text as a message."""
+    bounds = np.cumsum([0, *map(len, texts)])
+    return run_of(np.frombuffer(b"".join(texts), np.uint8), bounds[:-1], bounds[1:], bounds[1:])
 
 
 class Runs:
-    """Messages with these keys, RUN at a time. `features` has the rows, and each other key a value for each."""
+    """Messages with these keys, RUN at a time. `features` has the rows, and each other key a value for each.
+
+    Arrays, matrices and frames go on as Arrow columns. Rows that are Python objects go on as JSON.
+    """
 
     def __init__(self, columns: dict[str, Any]) -> None:
-        self._columns = {key: _sliceable(column, key) for key, column in columns.items()}
+        for column in columns.values():
+            if isinstance(column, Mapping | str | bytes):
+                raise ValueError(f"one {type(column).__name__} was given where one for each row is needed")
+        self._columns = {
+            key: _rows(column) if key == "features" else _values(column) for key, column in columns.items()
+        }
         self.rows = _length(self._columns["features"])
         for key, column in self._columns.items():
             if _length(column) != self.rows:
                 kind = "labels" if key == "label" else "weights"
                 raise ValueError(f"there are {self.rows:,} rows but {_length(column):,} {kind}")
+        self._table = _as_table(self._columns)
 
     def __iter__(self) -> Iterator[Messages]:
         for first in range(0, self.rows, RUN):
-            texts = {
-                key: _column(column[first : first + RUN], first) for key, column in self._columns.items()
-            }
-            yield messages_in(*zipped(texts, min(RUN, self.rows - first)))
+            stop = min(first + RUN, self.rows)
+            if self._table:
+                from logitd.library.frames import table_run
+
+                yield table_run(self._table, first, stop)
+            else:
+                yield run_of_texts(list(self._texts(first, stop)))
+
+    def _texts(self, first: int, stop: int) -> Iterator[bytes]:
+        parts = (_objects(column[first:stop]) for column in self._columns.values())
+        for row, values in enumerate(zip(*parts, strict=True), first):
+            try:
+                yield as_json(dict(zip(self._columns, values, strict=False)))
+            except ValueError as error:
+                raise ValueError(f"row {row} {error}") from None
 
 
-def _sliceable(column: Any, key: str) -> Any:
-    """A list, an array of numbers, or a CSR matrix with each entry once."""
-    if isinstance(column, Mapping | str | bytes):
-        raise ValueError(f"one {type(column).__name__} was given where one for each row is needed")
-    if key != "features":
-        return _numbers_or_list(np.asarray(column)) if hasattr(column, "__array__") else list(column)
-    if getattr(column, "ndim", 2) != 2 and column.dtype != object:
-        raise ValueError(f"an array of rows has 2 dimensions, and this has {column.ndim}")
-    if hasattr(column, "tocsr"):
-        matrix = column.tocsr(copy=True)
+def _rows(rows: Any) -> Any:
+    """A list, an array of numbers, a CSR matrix with each entry once, or an Arrow array of structs."""
+    if hasattr(rows, "columns") or (hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "dtype")):
+        from logitd.library.frames import rows_of_frame
+
+        structs = rows_of_frame(rows)
+        return rows.to_dict("records") if structs is None else structs
+    if getattr(rows, "ndim", 2) != 2 and rows.dtype != object:
+        raise ValueError(f"an array of rows has 2 dimensions, and this has {rows.ndim}")
+    if hasattr(rows, "tocsr"):
+        matrix = rows.tocsr(copy=True)
         matrix.sum_duplicates()
         return matrix
-    if hasattr(column, "columns"):
-        return column.to_dict("records")
-    return _numbers_or_list(np.asarray(column)) if hasattr(column, "__array__") else list(column)
+    return _values(rows)
 
 
-def _numbers_or_list(array: Array) -> Any:
-    """In a JSON list, strings would be tags and lose their column."""
+def _values(column: Any) -> list[Any] | Array:
+    """An array of numbers, or else a list. A row of strings becomes a dict, since in a list they would be tags."""
+    if not hasattr(column, "__array__"):
+        return list(column)
+    array = np.asarray(column)
     if array.dtype.kind in _NUMBERS and array.ndim in (1, 2):
         return array
-    return [dict(enumerate(row)) for row in array.tolist()] if array.ndim == 2 else array.tolist()
+    return [dict(enumerate(row)) for row in array.tolist()] if array.ndim == 2 else list(array.tolist())
+
+
+def _as_table(columns: dict[str, Any]) -> dict[str, Any] | None:
+    """None if any of them holds Python objects that make no Arrow column."""
+    if isinstance(columns["features"], list):
+        return None
+    from logitd.library.frames import arrow_values
+
+    table = {
+        key: arrow_values(column) if isinstance(column, list) else column for key, column in columns.items()
+    }
+    return None if any(column is None for column in table.values()) else table
+
+
+def _objects(part: Any) -> Any:
+    if isinstance(part, np.ndarray):
+        return (part.astype(np.int64) if part.dtype == bool else part).tolist()
+    if hasattr(part, "tocsr"):
+        return [part[[row]] for row in range(part.shape[0])]
+    return part if isinstance(part, list) else part.to_pylist()
 
 
 def _length(column: Any) -> int:
-    return len(column) if isinstance(column, list) else int(column.shape[0])
-
-
-def _column(part: Any, first_row: int) -> bytes:
-    if isinstance(part, list):
-        return of_values(part, first_row)
-    return of_array(part) if isinstance(part, np.ndarray) else of_sparse(part)
+    return int(column.shape[0]) if hasattr(column, "shape") else len(column)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from logitd.observe.quality import Quality, finite
+from logitd.evaluate.quality import Quality, finite
 from logitd.observe.snapshot import Activity, Learning, Snapshot
 
 Point = dict[str, Any]

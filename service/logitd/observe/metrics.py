@@ -7,10 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from logitd.observe.quality import Quality, finite
-from logitd.observe.snapshot import Activity, Learning, Snapshot
+from logitd.evaluate.quality import Quality, finite
+from logitd.observe.snapshot import Activity, Learning, ReplicaSnapshot, Requests, Snapshot
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Subject = TypeVar("Subject")
 
 
@@ -86,24 +85,43 @@ QUALITY: list[Declared[Quality]] = [
     Declared("recent_examples", "Examples behind the recent figures; uneven weights count for fewer.",
              lambda q: {"0": q.effective_examples(False), "1": q.effective_examples(True)}, "label"),
 ]
+
+REQUESTS: list[Declared[Requests]] = [
+    Declared("replica_requests_total", "Answers to /predict.", lambda r: r.by_status, "status"),
+    Declared("replica_predictions_total", "Examples scored.", lambda r: r.predictions),
+]
+
+REPLICA: list[Declared[ReplicaSnapshot]] = [
+    Declared("replica_failures_total", "Failed looks for a new model.", lambda r: r.failures),
+    Declared("replica_checkpoint", "Its model's number.", lambda r: r.model and r.model.checkpoint),
+    Declared("replica_examples", "What that had learned.", lambda r: r.model and r.model.examples),
+    Declared("replica_model_age_seconds", "Since it was taken up.", lambda r: r.model and r.model_age),
+]
 # fmt: on
 
 
 def exposition(snapshot: Snapshot) -> bytes:
-    return generate_latest(_SnapshotCollector(snapshot))
+    """A worker's metrics, in Prometheus's text format."""
+    families = list(_families(ACTIVITY, [({}, snapshot.activity)]))
+    if learning := snapshot.learning:
+        scores = {"learning": learning.recent, "frozen": learning.frozen}
+        families += _families(LEARNING, [({}, learning)])
+        families += _families(QUALITY, [({"model": name}, Quality(each)) for name, each in scores.items()])
+    return generate_latest(_WithProcessMetrics(families))
 
 
-class _SnapshotCollector(Collector):
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+def replica_exposition(snapshot: ReplicaSnapshot, requests: Requests) -> bytes:
+    """A replica's metrics, in the same format."""
+    families = [*_families(REQUESTS, [({}, requests)]), *_families(REPLICA, [({}, snapshot)])]
+    return generate_latest(_WithProcessMetrics(families))
 
-    def collect(self) -> Iterator[Metric]:
-        yield from _families(ACTIVITY, [({}, self._snapshot.activity)])
-        if learning := self._snapshot.learning:
-            yield from _families(LEARNING, [({}, learning)])
-            scores = {"learning": learning.recent, "frozen": learning.frozen}
-            yield from _families(QUALITY, [({"model": name}, Quality(each)) for name, each in scores.items()])
-        yield from PROCESS_COLLECTOR.collect()
+
+class _WithProcessMetrics(Collector):
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> list[Metric]:
+        return [*self._families, *PROCESS_COLLECTOR.collect()]
 
 
 def _families(

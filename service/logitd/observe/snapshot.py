@@ -1,25 +1,11 @@
-"""All that the worker shows of itself at one moment. `None` means that a value does not exist yet."""
+"""All that a worker or a replica shows of itself at one moment. `None` means that a value does not exist yet."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
-
-
-class Scores(NamedTuple):
-    """The last 10,000 or fewer scores, in no order, each given before its example was learned."""
-
-    logits: NDArray[Any]
-    labels: NDArray[Any]  # 0 or 1
-    weights: NDArray[Any]  # importance, above zero
-
-
-class Member(NamedTuple):
-    """One of the learners that `--optimizer auto` combines."""
-
-    name: str
-    log_loss: float | None  # recent
-    coefficient: float
+from logitd.evaluate.quality import Scores
+from logitd.learn.ensemble import Member
+from logitd.model.model import Identity
 
 
 @dataclass(frozen=True)
@@ -67,5 +53,24 @@ class Activity:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A worker."""
+
     activity: Activity
     learning: Learning | None  # None while the model is loading
+
+
+@dataclass(frozen=True)
+class ReplicaSnapshot:
+    """A replica."""
+
+    failures: int  # looks for a new model that failed
+    model: Identity | None
+    model_age: float  # seconds since it was taken up
+
+
+@dataclass
+class Requests:
+    """What POST /predict has answered."""
+
+    by_status: Counter[int] = field(default_factory=Counter)
+    predictions: int = 0

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
+from logitd.evaluate.quality import Quality
 from logitd.observe.history import point_of
-from logitd.observe.quality import Quality
 from logitd.observe.snapshot import Learning, Snapshot
 
 # The same bounds as the alerts, so that the page and a pager agree.

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from logitd.settings.group import Group
 
 Format = Literal["json", "csv", "tsv", "parquet", "vw", "libsvm", "avro"]
+TABLE_FORMATS = ("csv", "tsv", "parquet")
 
 
 class InputSettings(Group):

@@ -18,11 +18,15 @@ from logitd.settings.learning import LearningSettings, PassSettings
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import UseSettings
 
-Model = TypeVar("Model", bound=BaseModel)
+AnySettings = TypeVar("AnySettings", bound=BaseModel)
 
 
 class ModelSettings(FieldSettings, LearningSettings):
     """The settings that shape a model, and that its checkpoints keep."""
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        """Only these settings, as JSON holds them. None of them is a secret."""
+        return self.model_dump(mode="json", include=set(ModelSettings.model_fields))
 
 
 class Settings(
@@ -50,7 +54,7 @@ def load(flags: Mapping[str, Any], config: Path | None = None) -> Settings:
     return checked(Settings, {**(_read(config) if config else {}), **EnvSettingsSource(Settings)(), **flags})
 
 
-def checked(model: type[Model], values: Mapping[str, Any]) -> Model:
+def checked(model: type[AnySettings], values: Mapping[str, Any]) -> AnySettings:
     """The settings, or one line on the first that is wrong. It never shows a value, which may be secret."""
     try:
         return model(**values)

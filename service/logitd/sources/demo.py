@@ -7,9 +7,10 @@ from threading import Event
 
 import numpy as np
 
+from logitd.messages import Cursor, Messages, Position
 from logitd.settings.model import Settings
 from logitd.sources.clicks import BLOCK, ClickLog
-from logitd.sources.protocol import Cursor, Messages, Position, Source
+from logitd.sources.protocol import Source
 
 log = logging.getLogger(__name__)
 RUNS_A_SECOND = 20

@@ -1,50 +1,10 @@
 """What the worker asks of a source."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from threading import Event
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-from numpy.typing import NDArray
-
-Syntax = Literal["json", "vw", "libsvm"]
-
-
-class Cursor(NamedTuple):
-    """A place in one partition or file. It stays valid if `offset` is moved back to an earlier message."""
-
-    offset: int  # of the next message to read
-    mark: str = ""  # the source's own proof that this is still the same log: an epoch, a checksum
-
-
-@dataclass
-class Position:
-    """A place in a whole stream. A checkpoint keeps one for each kind of source."""
-
-    identity: dict[str, str] = field(default_factory=dict)  # such as the cluster and topic ids
-    cursors: dict[str, Cursor] = field(default_factory=dict)  # by partition
-    losses: list[str] = field(default_factory=list)  # ranges that were gone, and that the user gave up
-
-
-@dataclass(frozen=True)
-class Messages:
-    """A run of one partition's messages, in order; it may be empty, and only move the cursor.
-
-    Message i is `data[starts[i]:ends[i]]`. The arrays stay unchanged for as long as this object lives.
-    """
-
-    partition: str
-    data: NDArray[Any]  # uint8, contiguous
-    starts: NDArray[Any]  # int64
-    ends: NDArray[Any]  # int64; equal to the start where there is nothing to read (a tombstone): skipped
-    offsets: NDArray[Any]  # int64, rising; in a file, line numbers
-    cursor: Cursor  # the place after the last of them
-    syntax: Syntax = "json"
-    # Messages that the source itself could not read: index -> the name of an `Outcome`.
-    refused: dict[int, str] = field(default_factory=dict)
-    timestamp: float | None = None  # of the last message, in seconds since 1970
-    origin: str = ""  # how a log line names the partition, such as "partition 3" or a file's path
-    raw: Any = None  # whatever the source needs to set one of these messages aside whole
+from logitd.messages import Cursor, Messages, Position  # noqa: F401 (Learners pickled by 0.2.0 name Cursor here)
 
 
 class Rejection(NamedTuple):

@@ -2,20 +2,17 @@
 
 import codecs
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from threading import Event
 
 from logitd.faults import Refusal
-from logitd.settings.input import Format
+from logitd.messages import Messages, syntax_of
+from logitd.read_ahead import read_ahead
+from logitd.settings.input import TABLE_FORMATS, Format
 from logitd.settings.model import Settings
 from logitd.sources.files.json_array import OPENING, ArrayAsLines
 from logitd.sources.files.lines import ReturnsAsNewlines, line_runs
-from logitd.sources.files.run import Run
 from logitd.sources.files.streams import Input, Peeked, Stream, Unreadable
-from logitd.sources.protocol import Syntax
 
-TABLES = ("csv", "tsv", "parquet")
 SUFFIXES: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -30,32 +27,31 @@ SUFFIXES: dict[str, Format] = {
 }
 
 
-class Reader:
+class FileReader:
     """Reads one file from its start, as often as asked. Making it checks that the format can be read."""
 
     def __init__(self, settings: Settings, path: str) -> None:
         self.input = Input(path)
         self._settings = settings
         self._format = settings.format or SUFFIXES.get(self.input.suffix, "json")
-        self.syntax: Syntax = self._format if self._format in ("vw", "libsvm") else "json"
+        self.syntax = syntax_of(self._format)
         if self._format == "avro":
             raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
-        if self._format == "parquet" and not find_spec("pyarrow"):
-            raise Refusal(f'{self.input.name} is Parquet, which needs pyarrow: pip install ".[tables]"')
 
-    def runs(self, stop: Event) -> Iterator[Run]:
-        is_costly = self.input.is_gzipped or self._format in TABLES
+    def runs(self, stop: Event) -> Iterator[Messages]:
+        """Its messages, with no partition or cursor yet. Unzipping and splitting get a thread of their own."""
+        is_costly = self.input.is_gzipped or self._format in TABLE_FORMATS
         runs = self._runs(stop)
-        return _ahead(runs) if is_costly and self.input.size is not None else runs
+        return filter(None, read_ahead(runs, held=2)) if is_costly else runs
 
-    def _runs(self, stop: Event) -> Iterator[Run]:
+    def _runs(self, stop: Event) -> Iterator[Messages]:
         with self.input.open(stop) as stream:
             if self._format == "parquet":
-                from logitd.sources.files.tables.parquet import parquet_runs
+                from logitd.sources.files.parquet import parquet_runs
 
                 yield from parquet_runs(self.input, stop)
             elif self._format in ("csv", "tsv"):
-                from logitd.sources.files.tables.delimited import delimited_runs
+                from logitd.sources.files.delimited import delimited_runs
 
                 yield from delimited_runs(stream, self._settings)
             else:
@@ -70,12 +66,3 @@ class Reader:
             text.head = text.head[opening.end() :]
             return ArrayAsLines(text)
         return ReturnsAsNewlines(text) if b"\n" not in text.head and b"\r" in text.head[:-1] else text
-
-
-def _ahead(runs: Iterator[Run]) -> Iterator[Run]:
-    """Make the next run while this one is decoded. Not for a pipe, whose next run may never come."""
-    with ThreadPoolExecutor(1, "unpack") as thread:
-        coming = thread.submit(next, runs, None)
-        while run := coming.result():
-            coming = thread.submit(next, runs, None)
-            yield run

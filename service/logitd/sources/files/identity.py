@@ -1,25 +1,32 @@
 """Knowing a file by what it holds.
 
 A file's partition is named after its first message. Its cursor's mark holds the length and checksum of all
-that was read, which tells apart files that start alike. For a table that is its rows as JSON, so a change to
-how those are spelled changes the checkpoint's format.
+that was read, which tells apart files that start alike. Of a table, a digest of each row's cells is counted, so
+it stays known when it is saved in another dialect. Changing that digest changes the checkpoint's format.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from crc32c import crc32c
 
-from logitd.sources.files.run import Run
-from logitd.sources.protocol import Cursor
+from logitd.compiled.jit import Array, at, kernel
+from logitd.decode.keys import NO_KEY, joined, key_of
+from logitd.messages import Cursor, Messages
+from logitd.tables.columns import Cell, Columns
 
 
 class Mark(NamedTuple):
+    """What was read of a file."""
+
     length: int = 0
     checksum: int = 0
     last_offset: int = 0  # of the last message within that length
     finished: int = 0  # 1 if the file ended here
+    of_digests: int = 0  # 1 for a table, except that format 1 counted its rows as JSON
 
     @classmethod
     def parse(cls, text: str) -> "Mark":
@@ -28,31 +35,56 @@ class Mark(NamedTuple):
     def __str__(self) -> str:
         return ":".join(map(str, self))
 
-    def after(self, run: Run, start: int = 0, end: int | None = None) -> "Mark":
+    def after(self, run: Messages, start: int = 0, end: int | None = None) -> "Mark":
+        """With these bytes of the run read too."""
         data = run.data[start:end]
         within = run.offsets[run.starts < run.ends.clip(max=start + len(data))]
         last_offset = int(within[-1]) if len(within) else self.last_offset
-        return Mark(self.length + len(data), crc32c(data.data, self.checksum), last_offset)
+        checksum = crc32c(data.data, self.checksum)
+        return self._replace(length=self.length + len(data), checksum=checksum, last_offset=last_offset)
 
 
 class Start(NamedTuple):
+    """Where to go on in a file, and the partition that it is known as."""
+
     partition: str
     offset: int = 0
 
 
-def find_start(runs: Iterable[Run], first: Run, cursors: Mapping[str, Cursor]) -> Start:
-    """Where to go on in the file whose first message is in `first`. `runs` reads it again, if need be."""
-    family = hashlib.sha256(first.data[first.starts[0] : first.ends[0]].data).hexdigest()[:12]
+def counted(run: Messages) -> Messages:
+    """The bytes that a mark counts. Joined, those of a file's runs are the same wherever they were cut."""
+    if run.table is None:
+        return run
+    digests = np.zeros(len(run.table.kinds), np.uint64)
+    _digest(run.table, digests)
+    has_row = run.ends > run.starts
+    ends = 8 * np.cumsum(has_row)
+    return replace(
+        run, data=digests[run.starts[has_row]].view(np.uint8), starts=ends - 8 * has_row, ends=ends
+    )
+
+
+def find_start(
+    read_again: Callable[[], Iterable[Messages]], first: Messages, cursors: Mapping[str, Cursor]
+) -> Start:
+    """Where to go on in the file whose first message is in `first`."""
+    text = replace(first, starts=first.starts[:1], ends=first.ends[:1]).as_text()
+    family = hashlib.sha256(text.data[text.starts[0] : text.ends[0]].data).hexdigest()[:12]
     alike = {name: cursor for name, cursor in cursors.items() if name.startswith(family)}
+    marks = {name: Mark.parse(cursor.mark) for name, cursor in alike.items()}
+    matches = []
+    for of_digests, bytes_of in enumerate((Messages.as_text, counted)):
+        if chosen := {name: alike[name] for name, mark in marks.items() if mark.of_digests == of_digests}:
+            matches += _matches(map(bytes_of, read_again()), chosen)
     new_name = f"{family}-{len(alike)}"
-    if not alike or not (matches := _matches(runs, alike)):
+    if not matches:
         return Start(new_name)
-    best = max(matches, key=lambda start: (start.offset, Mark.parse(alike[start.partition].mark).finished))
+    best = max(matches, key=lambda start: (start.offset, marks[start.partition].finished))
     # A finished file keeps its cursor when a longer one goes on from it, so that both stay known.
-    return Start(new_name, best.offset) if Mark.parse(alike[best.partition].mark).finished else best
+    return Start(new_name, best.offset) if marks[best.partition].finished else best
 
 
-def _matches(runs: Iterable[Run], cursors: Mapping[str, Cursor]) -> list[Start]:
+def _matches(runs: Iterable[Messages], cursors: Mapping[str, Cursor]) -> list[Start]:
     """The cursors whose marks are true of this file."""
     waiting = sorted(((Mark.parse(cursor.mark), name) for name, cursor in cursors.items()), reverse=True)
     seen, matches = Mark(), []
@@ -71,3 +103,31 @@ def _matches(runs: Iterable[Run], cursors: Mapping[str, Cursor]) -> list[Start]:
             break
         seen = seen.after(run, seen.length - base)
     return matches
+
+
+@kernel
+def _digest(table: Columns, digests: Array) -> None:
+    """A digest of each cell. Later nodes come first, so that a container finds those of its children."""
+    stop = len(table.kinds)
+    for number in range(len(table.nodes) - 1, -1, -1):
+        node = table.nodes[number]
+        name = key_of(NO_KEY, table.text, node.name_start, node.name_stop)
+        for cell in range(node.first, stop):
+            kind, value = table.kinds[at(cell)], table.values[at(cell)]
+            digest = joined(name, kind)
+            if Cell.NUMERAL <= kind <= Cell.BYTES:
+                digest = key_of(digest, table.text, value, table.values[at(cell + 1)])
+            elif kind == Cell.FLOAT or kind == Cell.INTEGER:
+                digest = joined(digest, value)
+            elif kind >= Cell.OBJECT:
+                index = cell - node.first
+                first, last = (
+                    (index, index + 1) if kind == Cell.OBJECT else (value, table.values[at(cell + 1)])
+                )
+                for child in range(node.first_child, node.first_child + node.children):
+                    for item in range(
+                        table.nodes[at(child)].first + first, table.nodes[at(child)].first + last
+                    ):
+                        digest = joined(digest, digests[at(item)])
+            digests[at(cell)] = digest
+        stop = node.first

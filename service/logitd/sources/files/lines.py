@@ -8,8 +8,8 @@ from numba import types
 
 from logitd import limits
 from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.messages import Messages, run_of
 from logitd.outcomes import Outcome
-from logitd.sources.files.run import Run
 from logitd.sources.files.streams import Rewritten, Stream
 
 BLOCK_BYTES = 2**20
@@ -26,35 +26,35 @@ class ReturnsAsNewlines(Rewritten):
         return len(data)
 
 
-def line_runs(stream: Stream) -> Iterator[Run]:
+def line_runs(stream: Stream) -> Iterator[Messages]:
     """Each line that is not blank, numbered from 1."""
     spans, next_line = np.empty((3, BLOCK_BYTES // 2 + 2), np.int64), 1
-    for block in whole_lines(stream):
+    for block in whole_lines(stream, BLOCK_BYTES):
         count, next_line = _find_lines(block, next_line, spans)
         starts, ends, offsets = spans[:, :count].copy()
-        yield Run(block, starts, ends, offsets, too_large(block, starts, ends))
+        yield run_of(block, starts, ends, offsets, refused=_too_large(block, starts, ends))
 
 
-def too_large(data: Array, starts: Array, ends: Array) -> dict[int, str]:
+def _too_large(data: Array, starts: Array, ends: Array) -> dict[int, str]:
     if len(data) <= limits.MESSAGE_BYTES:
         return {}
     indices = np.flatnonzero(ends - starts > limits.MESSAGE_BYTES)
     return dict.fromkeys(indices.tolist(), Outcome.TOO_LARGE.name)
 
 
-def whole_lines(stream: Stream) -> Iterator[Array]:
-    """Blocks that end where a line does. A line past the limit loses its end, and so takes no more memory."""
-    buffer, held = np.empty(BLOCK_BYTES, np.uint8), 0
-    while count := stream.readinto(buffer[held : held + BLOCK_BYTES].data):
+def whole_lines(stream: Stream, size: int) -> Iterator[Array]:
+    """Blocks of about this size that end where a line does. A line past the limit loses its end."""
+    buffer, held = np.empty(size, np.uint8), 0
+    while count := stream.readinto(buffer[held : held + size].data):
         first, last = _outer_newlines(buffer, held, held + count)
         if first < 0:
             held = min(held + count, _KEPT_BYTES)
-            if len(buffer) < held + BLOCK_BYTES:
-                buffer = _with_room(buffer[:held], _KEPT_BYTES + BLOCK_BYTES)
+            if len(buffer) < held + size:
+                buffer = _with_room(buffer[:held], _KEPT_BYTES + size)
             continue
         block, rest = buffer[: last + 1], buffer[last + 1 : held + count]
         yield block if first <= _KEPT_BYTES else np.delete(block, slice(_KEPT_BYTES, first))
-        buffer, held = _with_room(rest, BLOCK_BYTES), len(rest)
+        buffer, held = _with_room(rest, size), len(rest)
     if held:
         yield buffer[:held]
 
@@ -67,11 +67,12 @@ def _with_room(held: Array, room: int) -> Array:
 
 @inline
 def is_space(byte: int) -> bool:
+    """Whether JSON takes it for white space."""
     return (byte == SPACE) | (byte == TAB) | (byte == RETURN) | (byte == NEWLINE)
 
 
 @inline
-def find(data: Array, byte: int, start: int, end: int) -> int:
+def _find(data: Array, byte: int, start: int, end: int) -> int:
     """Where the byte first is, or else `end`."""
     found = _memchr(data.ctypes.data + at(start), byte, at(end - start))
     return int(np.int64(found - data.ctypes.data)) if found else end
@@ -79,7 +80,7 @@ def find(data: Array, byte: int, start: int, end: int) -> int:
 
 @kernel
 def _outer_newlines(data: Array, start: int, end: int) -> tuple[int, int]:
-    first, last = find(data, NEWLINE, start, end), end - 1
+    first, last = _find(data, NEWLINE, start, end), end - 1
     if first == end:
         return -1, -1
     while data[at(last)] != NEWLINE:
@@ -91,7 +92,7 @@ def _outer_newlines(data: Array, start: int, end: int) -> tuple[int, int]:
 def _find_lines(data: Array, line: int, spans: Array) -> tuple[int, int]:
     count = start = 0
     while start < len(data):
-        end = find(data, NEWLINE, start, len(data))
+        end = _find(data, NEWLINE, start, len(data))
         visible = start
         while visible < end and is_space(data[at(visible)]):
             visible += 1

@@ -3,24 +3,27 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from threading import Event
 
+from logitd.messages import Cursor, Messages, Position
 from logitd.settings.model import Settings
-from logitd.sources.files.formats import Reader
-from logitd.sources.files.identity import Mark, Start, find_start
-from logitd.sources.files.run import Run
+from logitd.sources.files.formats import FileReader
+from logitd.sources.files.identity import Mark, Start, counted, find_start
 from logitd.sources.files.streams import Stopped
-from logitd.sources.protocol import Cursor, Messages, Position, Source
+from logitd.sources.protocol import Source
 
 log = logging.getLogger(__name__)
 PIPE = "pipe"  # the partition of all that cannot be read twice, and so is always new
 
 
 class FileSource(Source):
+    """Each file is a partition, and one that was learned before is passed over."""
+
     kind = "files"
 
     def __init__(self, settings: Settings, paths: list[str]) -> None:
-        self._readers = [Reader(settings, path) for path in paths]
+        self._readers = [FileReader(settings, path) for path in paths]
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages]:
         cursors = dict(position.cursors)
@@ -38,27 +41,36 @@ class FileSource(Source):
         return min(1.0, sum(file.bytes_read for file in inputs) / total) if total else 1.0
 
 
-def _unread(reader: Reader, cursors: dict[str, Cursor], stop: Event) -> Iterator[Messages]:
-    name, mark, start, last = reader.input.name, Mark(), None, None
+def _unread(reader: FileReader, cursors: dict[str, Cursor], stop: Event) -> Iterator[Messages]:
+    name = reader.input.name
+    mark = Mark()
+    start: Start | None = None
+    last: Messages | None = None
     for run in reader.runs(stop):
-        mark = mark.after(run)
+        mark = mark.after(counted(run))._replace(of_digests=int(run.table is not None))
         if not len(run.offsets):
             continue
         if start is None:
-            start = Start(PIPE) if reader.input.size is None else find_start(reader.runs(stop), run, cursors)
+            is_pipe = reader.input.size is None
+            start = Start(PIPE) if is_pipe else find_start(lambda: reader.runs(stop), run, cursors)
         if run.offsets[-1] >= start.offset:
             if last is None and start.offset > 0:
                 log.info("%s was learned in part before; going on from line %d", name, start.offset)
-            last, last_mark = run.from_offset(start.offset), mark
-            yield _messages(reader, start.partition, last, Cursor(int(run.offsets[-1]) + 1, str(mark)))
+            cursor = Cursor(int(run.offsets[-1]) + 1, str(mark))
+            run = replace(run, partition=start.partition, cursor=cursor, syntax=reader.syntax, origin=name)
+            yield (last := _from_offset(run, start.offset))
     if start is None:
         log.warning("%s holds no examples", name)
     elif last is None:
         log.warning("%s was learned before, and is not learned again", name)
     else:
-        end = Cursor(int(last.offsets[-1]) + 1, str(last_mark._replace(finished=1)))
-        yield _messages(reader, start.partition, last.from_offset(end.offset), end)
+        end = last.cursor._replace(mark=str(Mark.parse(last.cursor.mark)._replace(finished=1)))
+        yield replace(_from_offset(last, end.offset), cursor=end)
 
 
-def _messages(reader: Reader, partition: str, run: Run, cursor: Cursor) -> Messages:
-    return Messages(partition, cursor=cursor, syntax=reader.syntax, origin=reader.input.name, **run._asdict())
+def _from_offset(run: Messages, offset: int) -> Messages:
+    first = int(run.offsets.searchsorted(offset))
+    refused = {index - first: reason for index, reason in run.refused.items() if index >= first}
+    return replace(
+        run, starts=run.starts[first:], ends=run.ends[first:], offsets=run.offsets[first:], refused=refused
+    )

@@ -44,6 +44,7 @@ class Input:
 
     @contextmanager
     def open(self, stop: Event) -> Iterator[Stream]:
+        """Its bytes from the start, unzipped. Any fault while it is open becomes a Refusal that names it."""
         with self._refusing(), _File(self, stop) as file:
             yield igzip.open(file) if self.is_gzipped else file  # type: ignore[no-untyped-call]
 
@@ -114,15 +115,25 @@ class Rewritten(io.RawIOBase):
 
 
 class AsUtf8(io.RawIOBase):
+    """Text of any encoding as UTF-8, with every kind of line end as a newline."""
+
     def __init__(self, stream: Stream, encoding: str) -> None:
-        text = codecs.iterdecode(iter(lambda: stream.read(HEAD_BYTES), b""), encoding)
-        self._pieces, self._piece = codecs.iterencode(text, "utf-8"), b""
+        self._pieces = filter(None, _transcoded(stream, encoding))
+        self._piece = b""
 
     def readinto(self, buffer: Any) -> int:
         piece = self._piece or next(self._pieces, b"")
         count = min(len(buffer), len(piece))
         memoryview(buffer)[:count], self._piece = piece[:count], piece[count:]
         return count
+
+
+def _transcoded(stream: Stream, encoding: str) -> Iterator[bytes]:
+    """It gives what has arrived, where io.TextIOWrapper would wait for a pipe to fill a whole read."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    while data := stream.read(16 * HEAD_BYTES):
+        yield decoder.decode(data).encode()
+    yield decoder.decode(b"", final=True).encode()
 
 
 class Peeked(io.RawIOBase):

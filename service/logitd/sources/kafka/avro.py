@@ -12,10 +12,10 @@ import orjson
 from fastavro import parse_schema, schemaless_reader
 from fastavro.schema import SchemaParseException
 
+from logitd.messages import Messages
 from logitd.outcomes import Outcome
 from logitd.sources.kafka.records.walk import Records, headers
 from logitd.sources.kafka.registry import Registry
-from logitd.sources.protocol import Messages
 
 _FRAME_SIZES = {b"\x00": 5, b"\x01": 17}  # a schema's id, or its GUID
 
@@ -26,7 +26,7 @@ class AvroToJson:
         self._schema: Callable[[bytes], Any] = functools.lru_cache(1024)(self._load)
 
     def __call__(self, messages: Messages) -> Messages:
-        """Raises `Away` while the registry is, so that the same messages are fetched again."""
+        """Raises `Unavailable` while the registry is, so that the same messages are fetched again."""
         records: Records = messages.raw
         data, refused = records.data.data, dict(messages.refused)
         texts = [b""] * len(records.starts)

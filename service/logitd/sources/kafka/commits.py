@@ -5,13 +5,13 @@ import threading
 from kafka.protocol.consumer import OffsetCommitRequest
 from kafka.protocol.metadata import FindCoordinatorRequest
 
-from logitd.faults import Halt, Refusal
+from logitd.faults import Halt, Refusal, Unavailable
+from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.kafka import identity
-from logitd.sources.kafka.trouble import Away, Outage, check
+from logitd.sources.kafka.trouble import Outage, check
 from logitd.sources.kafka.wire.cluster import Cluster
 from logitd.sources.kafka.wire.connection import Address
-from logitd.sources.protocol import Position
 
 _QUIET_TRIES = 8  # a cluster's first commit has to wait for the offsets topic; an idle connection gets closed
 
@@ -49,7 +49,7 @@ class Committer(threading.Thread):
                 self._send(position)
                 failures = 0
                 self._outage.end()
-            except Away as cause:
+            except Unavailable as cause:
                 failures += 1
                 if not self._retry(position, 0.15 if failures <= _QUIET_TRIES else self._outage.note(cause)):
                     break

@@ -5,13 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 
-from logitd.faults import Halt, Refusal
+from logitd.faults import Halt, Refusal, Unavailable
+from logitd.messages import Messages
 from logitd.settings.model import Settings
 from logitd.sources.kafka.records.runs import BATCH_BYTES
 from logitd.sources.kafka.records.walk import Whole
-from logitd.sources.kafka.trouble import Away, Outage
+from logitd.sources.kafka.trouble import Outage
 from logitd.sources.kafka.writer import TooLarge, Writer
-from logitd.sources.protocol import Messages, Rejection
+from logitd.sources.protocol import Rejection
 
 _BACKLOG_BYTES = 16 * 2**20
 _FLUSH_SECONDS = 3.0
@@ -54,7 +55,9 @@ class DeadLetters(threading.Thread):
             if not self._changed.wait_for(
                 lambda: self._halt or self._added - len(self._backlog) >= goal, _FLUSH_SECONDS
             ):
-                raise Away(f"{len(self._backlog)} rejected messages have not reached topic {self._topic} yet")
+                raise Unavailable(
+                    f"{len(self._backlog)} rejected messages have not reached topic {self._topic} yet"
+                )
             if self._halt:
                 raise self._halt
 
@@ -98,7 +101,7 @@ class DeadLetters(threading.Thread):
     def _send(self, letters: list[Whole]) -> None:
         try:
             count = self._writer.write(letters)
-        except Away as cause:
+        except Unavailable as cause:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed, self._outage.note(cause))
             return

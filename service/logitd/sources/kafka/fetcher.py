@@ -10,14 +10,15 @@ from kafka import errors
 from kafka.protocol.consumer import FetchRequest
 
 from logitd.compiled.jit import Array
+from logitd.faults import Unavailable
+from logitd.messages import Cursor, Messages
 from logitd.sources.kafka.inbox import Inbox
 from logitd.sources.kafka.losses import Loss, out_of_range
 from logitd.sources.kafka.records.batches import drop_aborted, scan
 from logitd.sources.kafka.records.runs import after
-from logitd.sources.kafka.trouble import Away, check
+from logitd.sources.kafka.trouble import check
 from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, READ_COMMITTED, Layout, offset_at
 from logitd.sources.kafka.wire.connection import Connection
-from logitd.sources.protocol import Cursor, Messages
 
 FETCH_BYTES = 4 * 2**20  # from all brokers together; a fetch has a fixed cost, most of it on the broker
 _LONG_POLL_MS = 500
@@ -113,7 +114,7 @@ class Fetcher(threading.Thread):
         partition, cursor = part.partition_index, self._cursors[part.partition_index]
         try:
             self._check(part, cursor)
-        except (Away, Loss) as trouble:
+        except (Unavailable, Loss) as trouble:
             del self._cursors[partition]
             self._report(trouble)
             return None
@@ -147,7 +148,7 @@ class Fetcher(threading.Thread):
     def _publish(self, messages: Messages | None) -> None:
         with self._inbox.lock:
             if self._retired.is_set():
-                raise Away("retired")
+                raise Unavailable("retired")
             if messages:
                 self._inbox.add(messages)
             else:

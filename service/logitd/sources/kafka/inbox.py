@@ -6,7 +6,7 @@ import queue
 import threading
 from collections.abc import Iterator
 
-from logitd.sources.protocol import Cursor, Messages, Position
+from logitd.messages import Cursor, Messages, Position
 
 _TICK = 0.2  # seconds between looks at whether to stop
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from logitd.faults import Halt
-from logitd.sources.protocol import Cursor
+from logitd.messages import Cursor
 
 
 @dataclass

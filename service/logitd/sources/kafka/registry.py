@@ -6,10 +6,9 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
-from logitd.faults import Refusal
+from logitd.faults import Refusal, denied
+from logitd.http.client import ask
 from logitd.settings.model import Settings
-from logitd.sources.kafka import web
-from logitd.sources.kafka.trouble import denied
 
 _NO_SUCH_SCHEMA = 40403
 
@@ -39,9 +38,7 @@ class Registry:
 
     def _get(self, path: str) -> dict[str, Any]:
         service = f"the Schema Registry at {self._url}"
-        status, answer = web.ask(
-            service, f"{self._url}/{path}", self._settings.secret("schema_registry_auth")
-        )
+        status, answer = ask(service, f"{self._url}/{path}", self._settings.secret("schema_registry_auth"))
         if "schema" not in answer and answer.get("error_code") != _NO_SUCH_SCHEMA:
             setting = "auth" if status in (401, 403) else "url"
             raise denied(f"{service} gave no schema (status {status}); check --schema-registry-{setting}")

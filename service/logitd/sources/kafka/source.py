@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from threading import Event
 
 from logitd.faults import Refusal
+from logitd.messages import Messages, Position, syntax_of
+from logitd.settings.input import TABLE_FORMATS
 from logitd.settings.model import Settings
 from logitd.sources.kafka.commits import Committer
 from logitd.sources.kafka.dead_letters import DeadLetters
@@ -13,15 +15,7 @@ from logitd.sources.kafka.records.runs import runs
 from logitd.sources.kafka.registry import Registry
 from logitd.sources.kafka.supervisor import Supervisor
 from logitd.sources.kafka.wire.cluster import required_topic
-from logitd.sources.protocol import Messages, Position, Rejection, Source, Syntax
-
-_SYNTAXES: dict[str | None, Syntax] = {
-    None: "json",
-    "json": "json",
-    "avro": "json",
-    "vw": "vw",
-    "libsvm": "libsvm",
-}
+from logitd.sources.protocol import Rejection, Source
 
 
 class KafkaSource(Source):
@@ -29,7 +23,7 @@ class KafkaSource(Source):
 
     def __init__(self, settings: Settings) -> None:
         required_topic(settings)
-        if settings.format not in _SYNTAXES:
+        if settings.format in TABLE_FORMATS:
             raise Refusal(
                 f"a topic cannot hold --format {settings.format}; `logitd produce` sends such files as JSON"
             )
@@ -79,7 +73,7 @@ class KafkaSource(Source):
         self._committer.close(1.5)
 
     def _to_runs(self, fetched: Fetched) -> Iterator[Messages]:
-        syntax = _SYNTAXES[self._settings.format]
+        syntax = syntax_of(self._settings.format)
         found = runs(*fetched, syntax, unframe=syntax == "json" and not self._convert)
         return map(self._convert, found) if self._convert else found
 

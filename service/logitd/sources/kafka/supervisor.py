@@ -4,16 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from logitd.faults import Unavailable
+from logitd.messages import Cursor, Messages
 from logitd.settings.kafka import moment
 from logitd.settings.model import Settings
 from logitd.sources.kafka import identity, losses
 from logitd.sources.kafka.fetcher import Fetched, Fetcher
 from logitd.sources.kafka.inbox import Inbox
 from logitd.sources.kafka.losses import Loss
-from logitd.sources.kafka.trouble import Away, Outage, log
+from logitd.sources.kafka.trouble import Outage, log
 from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, Cluster, Layout, offset_at
 from logitd.sources.kafka.wire.connection import Address, Connection
-from logitd.sources.protocol import Cursor, Messages
 
 _REFRESH = 5.0  # seconds between looks at the metadata
 _DELETED_AFTER = 10.0  # a broker that lags behind the controller may not know of a topic for a moment
@@ -65,9 +66,9 @@ class Supervisor(threading.Thread):
                 if self._outage.end():
                     log.info("reading topic %s again", self._settings.topic)
                 self._alarm.wait(_REFRESH - 1.0)
-        except Away as cause:
+        except Unavailable as cause:
             self._inbox.closed.wait(self._outage.note(cause))
-        if causes := [cause for cause in self._troubles() if isinstance(cause, Away)]:
+        if causes := [cause for cause in self._troubles() if isinstance(cause, Unavailable)]:
             self._inbox.closed.wait(self._outage.note(causes[0]))
 
     def _troubles(self) -> list[Exception]:
@@ -98,7 +99,7 @@ class Supervisor(threading.Thread):
             self._missing_since = self._missing_since or time.monotonic()
             if known and not may_move and time.monotonic() - self._missing_since > _DELETED_AFTER:
                 raise identity.changed(known, f"topic {layout.topic} was deleted")
-            raise Away(f"topic {layout.topic} does not exist")
+            raise Unavailable(f"topic {layout.topic} does not exist")
         self._missing_since = None
         if cause or not known:
             return True
@@ -125,7 +126,7 @@ class Supervisor(threading.Thread):
 
     def _settle(self, troubles: list[Exception]) -> None:
         for trouble in troubles:
-            if not isinstance(trouble, Away | Loss):
+            if not isinstance(trouble, Unavailable | Loss):
                 raise trouble
         lost = [trouble for trouble in troubles if isinstance(trouble, Loss)]
         if any(loss.name not in self._settings.accept_loss for loss in lost):

@@ -6,17 +6,9 @@ import time
 
 from kafka import errors
 
-from logitd.faults import Halt
+from logitd.faults import Unavailable, denied
 
 log = logging.getLogger("logitd.kafka")
-
-
-class Away(OSError):
-    """Something cannot be reached or is not ready. Trying again may help."""
-
-
-def denied(advice: str) -> Halt:
-    return Halt("access_denied", advice)
 
 
 def check(code: int, doing: str) -> None:
@@ -25,7 +17,7 @@ def check(code: int, doing: str) -> None:
         error = errors.for_code(code)
         if issubclass(error, errors.AuthorizationError):
             raise denied(f"this user has no right to {doing}; grant it in the cluster's ACLs, then restart")
-        raise Away(f"failed to {doing}: {error.message or code}")
+        raise Unavailable(f"failed to {doing}: {error.message or code}")
 
 
 class Outage:

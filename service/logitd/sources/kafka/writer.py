@@ -9,10 +9,10 @@ from kafka import errors
 from kafka.protocol.producer import InitProducerIdRequest, ProduceRequest
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Unavailable
 from logitd.settings.model import Settings
 from logitd.sources.kafka.records.walk import Header
-from logitd.sources.kafka.trouble import Away, check, log
+from logitd.sources.kafka.trouble import check, log
 from logitd.sources.kafka.wire.cluster import Cluster, Layout
 from logitd.sources.kafka.wire.connection import PATIENCE
 
@@ -40,13 +40,13 @@ class Writer:
         self._unanswered: tuple[bytes, int] | None = None
 
     def write(self, messages: Iterable[Outgoing]) -> int:
-        """Write the first few `messages`, and say how many. After `Away`, offer the same ones again."""
+        """Write the first few `messages`, and say how many. After `Unavailable`, offer the same ones again."""
         try:
             layout = self._layout = self._layout or self._find()
             self._partition %= len(layout.leaders)
             batch, count = self._unanswered = self._unanswered or self._build(messages)
             return self._settle(self._send(layout, batch), count)
-        except Away:
+        except Unavailable:
             self._layout = None
             raise
 
@@ -59,7 +59,7 @@ class Writer:
             log.info("made topic %s", self._topic)
             time.sleep(0.2)  # spares a warning, since brokers hear of it a moment after the controller
             if not (layout := self._cluster.layout(self._topic)).leaders:
-                raise Away(f"topic {self._topic} does not exist yet")
+                raise Unavailable(f"topic {self._topic} does not exist yet")
         return layout
 
     def _build(self, messages: Iterable[Outgoing]) -> tuple[bytes, int]:
@@ -101,7 +101,7 @@ class Writer:
             return count
         if code in _FORGOTTEN:
             self._producer = None
-            raise Away(f"topic {self._topic} has forgotten this producer")
+            raise Unavailable(f"topic {self._topic} has forgotten this producer")
         if code not in _TOO_LARGE:
             hint = (
                 " (a compacted topic takes only messages with keys)"

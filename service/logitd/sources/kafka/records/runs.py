@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitd.compiled.jit import Array
+from logitd.messages import Cursor, Messages, Syntax
 from logitd.outcomes import Outcome
 from logitd.sources.kafka.losses import Loss
 from logitd.sources.kafka.records.codecs import inflate
 from logitd.sources.kafka.records.walk import walk
-from logitd.sources.protocol import Cursor, Messages, Syntax
 
 BATCH_BYTES = 64 * 2**20  # the most that one batch may unpack to
 RUN_BYTES = 2 * 2**20

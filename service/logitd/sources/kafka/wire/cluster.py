@@ -10,10 +10,10 @@ from kafka.protocol.admin import CreateTopicsRequest
 from kafka.protocol.consumer import ListOffsetsRequest
 from kafka.protocol.metadata import MetadataRequest
 
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Unavailable
 from logitd.settings.kafka import host_and_port
 from logitd.settings.model import Settings
-from logitd.sources.kafka.trouble import Away, check
+from logitd.sources.kafka.trouble import check
 from logitd.sources.kafka.wire.connection import PATIENCE, Address, Connection
 from logitd.sources.kafka.wire.security import check_files
 
@@ -51,7 +51,7 @@ class Layout:
     def leader(self, partition: int) -> Leader:
         if leader := self.leaders[partition]:
             return leader
-        raise Away(f"partition {partition} of topic {self.topic} has no leader")
+        raise Unavailable(f"partition {partition} of topic {self.topic} has no leader")
 
 
 class Cluster:
@@ -70,7 +70,7 @@ class Cluster:
         """Ask the broker that answered last; after a failure, the next call asks another."""
         try:
             return self.at(self._candidates[0]).ask(request, newest)
-        except Away:
+        except Unavailable:
             self._candidates.append(self._candidates.pop(0))
             raise
 

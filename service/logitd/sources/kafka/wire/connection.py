@@ -16,8 +16,8 @@ import numpy as np
 from kafka.protocol.metadata import ApiVersionsRequest
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
+from logitd.faults import Unavailable, denied
 from logitd.settings.kafka import SecuritySettings
-from logitd.sources.kafka.trouble import Away, denied
 from logitd.sources.kafka.wire import replies, security
 
 PATIENCE = 10.0  # seconds of silence after which a broker counts as away
@@ -34,7 +34,7 @@ class Address(NamedTuple):
 
 
 class Connection:
-    """Opens itself when needed. Raises `Away`, or `Halt` where the broker and we do not accept each other."""
+    """Opens itself when needed. Raises `Unavailable`, or `Halt` if either side refuses the other."""
 
     def __init__(self, address: Address, settings: SecuritySettings) -> None:
         self.address = address
@@ -132,7 +132,7 @@ class Connection:
             yield
         except Exception as error:
             self.close()
-            if isinstance(error, OSError) and not isinstance(error, Away):
+            if isinstance(error, OSError) and not isinstance(error, Unavailable):
                 raise self._explain(error) from None
             raise
 
@@ -145,8 +145,8 @@ class Connection:
         if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._proven:
             return denied(f"{broker} refused our TLS connection ({error.reason}); check --ssl-cert-file")
         if isinstance(error, TimeoutError):
-            return Away(f"{broker} has not answered for {PATIENCE:.0f} s")
+            return Unavailable(f"{broker} has not answered for {PATIENCE:.0f} s")
         if isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLError):
             hint = "" if self._proven else f" (if this goes on, {_CHECK_PROTOCOL})"
-            return Away(f"{broker} closed the connection{hint}")
-        return Away(f"{broker} cannot be reached: {error.strerror or error}")
+            return Unavailable(f"{broker} closed the connection{hint}")
+        return Unavailable(f"{broker} cannot be reached: {error.strerror or error}")

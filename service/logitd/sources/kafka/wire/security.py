@@ -11,10 +11,9 @@ from kafka.net.sasl import get_sasl_mechanism
 from kafka.net.sasl.msk import SaslMechanismAwsMskIam
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from logitd.faults import Refusal
+from logitd.faults import Refusal, denied
+from logitd.http.client import ask
 from logitd.settings.kafka import SecuritySettings
-from logitd.sources.kafka import web
-from logitd.sources.kafka.trouble import denied
 
 
 def check_files(settings: SecuritySettings) -> None:
@@ -87,7 +86,7 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         scope = {"scope": settings.sasl_token_scope} if settings.sasl_token_scope else {}
         form = urlencode({"grant_type": "client_credentials", **scope}).encode()
         client = f"{quote_plus(settings.sasl_username or '')}:{quote_plus(secret)}"
-        status, answer = web.ask("the token service", settings.sasl_token_url, client, form)
+        status, answer = ask("the token service", settings.sasl_token_url, client, form)
         if "access_token" not in answer:
             raise denied(
                 f"the token service gave no token (status {status}); "

@@ -1,0 +1,149 @@
+"""The numbered checkpoints in a store: finding, loading and saving them, and which of them to keep."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from logitd.checkpoint import format, schema
+from logitd.checkpoint.contents import Checkpoint, Header
+from logitd.checkpoint.store import Folder, Store
+from logitd.faults import Refusal
+
+log = logging.getLogger(__name__)
+HOUR, DAY, WEEK = 3600, 86_400, 7 * 86_400
+ALWAYS_KEPT = 3
+_NAME = re.compile(r"checkpoint-(\d+)-(\d{8}T\d{6}Z)\.logitd")
+_TIME = "%Y%m%dT%H%M%SZ"
+
+
+class Stored(NamedTuple):
+    """One checkpoint's file, as a listing shows it."""
+
+    number: int
+    time: float
+    size: int
+    name: str
+
+
+class Checkpoints:
+    """Only the holder of the store's lock may save or thin. Anyone may read."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def stored(self) -> list[Stored]:
+        """Oldest first. A store that does not exist has none."""
+        found = []
+        with suppress(FileNotFoundError):
+            for name, size in self.store.sizes().items():
+                if match := _NAME.fullmatch(name):
+                    written = datetime.strptime(match[2], _TIME).replace(tzinfo=UTC).timestamp()
+                    found.append(Stored(int(match[1]), written, size, name))
+        return sorted(found)
+
+    def find(self, name: str) -> Stored:
+        """A kept checkpoint, by its number or its file's name."""
+        stored = self.stored()
+        for one in stored:
+            if one.number == number_in(name):
+                return one
+        kept = ", ".join(str(one.number) for one in stored) or "none"
+        raise Refusal(f"{self.store} has no checkpoint {name}; it has {kept}")
+
+    def load(self, stored: Stored, wanted: Container[str] = schema.TYPES) -> Checkpoint:
+        """The checkpoint, with the wanted arrays. It is refused if it is damaged."""
+        try:
+            with self._opened(stored) as file:
+                return format.read(file, wanted)
+        except format.Damaged as damage:
+            raise Refusal(f"{self.describe(stored)} is damaged: {damage}") from None
+
+    def header(self, stored: Stored) -> Header | None:
+        """None if it cannot be read."""
+        with suppress(format.Damaged), self._opened(stored) as file:
+            return format.read_header(file)
+        return None
+
+    def latest(
+        self, fits: Callable[[Stored], bool] = lambda _: True, wanted: Container[str] = schema.TYPES
+    ) -> tuple[Stored, Checkpoint] | None:
+        """The newest sound checkpoint of those that fit; None only if none fits."""
+        candidates = [one for one in self.stored() if fits(one)]
+        for one in reversed(candidates):
+            try:
+                with self._opened(one) as file:
+                    return one, format.read(file, wanted)
+            except format.Damaged as damage:
+                log.warning(
+                    "%s is damaged (%s); falling back to the checkpoint before it", self.describe(one), damage
+                )
+        if candidates:
+            raise Refusal(
+                f"every checkpoint in {self.store} is damaged: restore one from a backup, "
+                "or give an empty --state-dir to learn from the start"
+            )
+        return None
+
+    def save(self, checkpoint: Checkpoint) -> Stored:
+        """Write it under the next number."""
+        number = max((one.number for one in self.stored()), default=0) + 1
+        now = time.time()
+        name = f"checkpoint-{number:06d}-{time.strftime(_TIME, time.gmtime(now))}.logitd"
+        self.store.create(name, lambda file: format.write(checkpoint, file))
+        return Stored(number, now, self.store.sizes().get(name, 0), name)
+
+    def thin(self, budget: int) -> None:
+        """Delete those that are expendable now, given so many bytes for all."""
+        for one in expendable(self.stored(), time.time(), budget):
+            self.store.delete(one.name)
+
+    def describe(self, stored: Stored) -> str:
+        """How a message names it."""
+        return f"{self.store}/{stored.name}"
+
+    @contextmanager
+    def _opened(self, stored: Stored) -> Iterator[BinaryIO]:
+        try:
+            with self.store.open(stored.name) as file:
+                yield file
+        except PermissionError:
+            raise Refusal(f"{self.describe(stored)} may not be read by this user") from None
+        except OSError as error:
+            raise format.Damaged(error.strerror) from None
+
+
+def checkpoints_at(state_dir: Path | None) -> Checkpoints:
+    """Those that --state-dir names."""
+    if state_dir is None:
+        raise Refusal("--state-dir is needed: the folder that `logitd run` or `logitd train` was given")
+    return Checkpoints(Folder(state_dir))
+
+
+def number_in(name: str) -> int | None:
+    """The checkpoint's number that a user means, by a number or by a file's name."""
+    match = re.fullmatch(r"(\d+)", name) or _NAME.fullmatch(name.rpartition("/")[2])
+    return int(match[1]) if match else None
+
+
+def expendable(stored: Sequence[Stored], now: float, budget: int) -> list[Stored]:
+    """All but the last three, the first of each hour for a day, and the first of each day for a week.
+
+    Bad labels are often noticed late, so old checkpoints are thinned and not dropped. Over the budget of bytes,
+    the hourly ones go before the daily ones, and the oldest of each first.
+    """
+    older, latest = stored[:-ALWAYS_KEPT], stored[-ALWAYS_KEPT:]
+    daily = _first_of_each(DAY, [one for one in older if now - one.time <= WEEK])
+    hourly = _first_of_each(HOUR, [one for one in older if now - one.time <= DAY + HOUR])
+    kept = [one for one in hourly if one not in daily] + daily
+    while kept and sum(one.size for one in [*kept, *latest]) > budget:
+        del kept[0]
+    return [one for one in older if one not in kept]
+
+
+def _first_of_each(period: int, stored: list[Stored]) -> list[Stored]:
+    return sorted({one.time // period: one for one in reversed(stored)}.values())

@@ -1,0 +1,42 @@
+"""Sparse data has more fields than the cache holds, and each look-up would wait for memory in its turn.
+
+So a message is first skimmed for what look like keys, and their fields are fetched side by side. A wrong guess
+costs only time.
+"""
+
+from logitd.compiled.jit import at, inline
+from logitd.compiled.primitives import BLOCK, bytes_between, leading_zeros, prefetch, trailing_zeros
+from logitd.decode.examples import Decoded
+from logitd.decode.fields import address_of, home
+from logitd.decode.json_strings import COLON, QUOTE
+from logitd.decode.tree import Tree
+
+CACHED_FIELDS = 2**11
+FEW_LOOK_UPS, MEMORY = 8, 32  # for each message, over so many messages
+
+
+@inline
+def prefetch_fields(out: Decoded, tree: Tree, start: int, end: int) -> None:
+    if tree.size > CACHED_FIELDS and tree.look_ups > FEW_LOOK_UPS * MEMORY:
+        _skim(out, tree, max(start, BLOCK + 1), end)
+    tree.look_ups -= tree.look_ups // MEMORY
+
+
+@inline
+def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
+    """A key stands before a colon, in quotes or after a space."""
+    text, homes, count = out.text, tree.prefetched, 0
+    while index < end and count < len(homes):
+        colons = (
+            bytes_between(text, index, COLON, COLON)
+            | bytes_between(text, index + BLOCK, COLON, COLON) << BLOCK
+        )
+        index += trailing_zeros(colons | 1 << 2 * BLOCK - 1) + 1
+        stop = index - 1 - (text[at(index - 2)] == QUOTE)
+        start = stop - leading_zeros(bytes_between(text, stop - BLOCK, 0, QUOTE) | 1) + 64 - BLOCK
+        homes[at(count)] = home(tree, address_of(tree, tree.newest_parent, text, start, stop))
+        prefetch(tree.index, homes[at(count)])
+        count += 1
+    for slot in homes[:count]:
+        prefetch(tree.fields, tree.index[at(slot)])
+        prefetch(tree.after, tree.index[at(slot)])

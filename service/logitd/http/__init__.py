@@ -1,0 +1,1 @@
+"""All that speaks HTTP: the server, its routes, the live page, and two clients."""

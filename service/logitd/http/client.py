@@ -1,0 +1,43 @@
+"""Asking an HTTP service beside the cluster, such as a Schema Registry, for JSON."""
+
+import base64
+import http.client
+import json
+import ssl
+import urllib.error
+import urllib.request
+from typing import Any
+
+from logitd.faults import Unavailable, denied
+
+
+def ask(service: str, url: str, credentials: str, form: bytes | None = None) -> tuple[int, dict[str, Any]]:
+    """The status and the object of an answer that trying again would not change."""
+    request = urllib.request.Request(url, form)
+    if credentials:
+        request.add_unredirected_header(
+            "Authorization", "Basic " + base64.b64encode(credentials.encode()).decode()
+        )
+    try:
+        status, body = _exchange(request)
+    except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            advice = "name its authority in SSL_CERT_FILE"
+            raise denied(f"{service} is not trusted ({cause.verify_message}); {advice}") from None
+        raise Unavailable(f"{service} cannot be reached: {cause}") from None
+    if status >= 500 or status in (408, 429):
+        raise Unavailable(f"{service} answers with status {status}")
+    try:
+        return status, dict(json.loads(body))
+    except (ValueError, TypeError):
+        return status, {}
+
+
+def _exchange(request: urllib.request.Request) -> tuple[int, bytes]:
+    try:
+        response = urllib.request.urlopen(request, timeout=10)
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read(2**24)

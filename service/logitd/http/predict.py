@@ -1,0 +1,110 @@
+"""POST /predict. It speaks ASGI directly, since a request object would cost as much as the prediction."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import cast, get_args
+from urllib.parse import parse_qsl
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from logitd import limits
+from logitd.faults import Refusal
+from logitd.http.access import Access, Declined
+from logitd.http.answers import Served, answer
+from logitd.messages import Syntax
+from logitd.observe.snapshot import Requests
+
+READ_SECONDS = 10
+QUICK_BYTES = 2**18  # a body this small takes less time than handing it to another thread is worth
+HELD_BYTES = 8 * limits.MESSAGE_BYTES  # of all the larger bodies together
+_SWITCH = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+class Predict:
+    """`current` gives what to answer by, or raises a Refusal that says why there is none."""
+
+    def __init__(self, access: Access, current: Callable[[], Served]) -> None:
+        self.requests = Requests()
+        self._access, self._current = access, current
+        self._executor = ThreadPoolExecutor(1, "predict")
+        self._held = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            body = await self._answer(scope, receive)
+        except Declined as declined:
+            self.requests.by_status[declined.status] += 1
+            await declined.response()(scope, receive, send)
+        except ClientDisconnect:
+            pass
+        else:
+            self.requests.by_status[200] += 1
+            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+
+    async def _answer(self, scope: Scope, receive: Receive) -> bytes:
+        headers = dict(scope["headers"])
+        self._access.check(headers)
+        syntax, explain = _options(scope["query_string"])
+        _check_size(int(headers.get(b"content-length", 0)))
+        held: list[int] = []
+        try:
+            body = await self._read(receive, held)
+            job = (self._served(), body, syntax, explain)
+            if len(body) <= QUICK_BYTES and syntax == "json" and not explain:
+                results, count = answer(*job)
+            else:  # it may take long, or need compiling
+                results, count = await asyncio.wrap_future(self._executor.submit(answer, *job))
+        finally:
+            self._held -= sum(held)
+        self.requests.predictions += count
+        return results
+
+    async def _read(self, receive: Receive, held: list[int]) -> bytes:
+        """What counts against the room for large bodies is noted in `held`."""
+        chunks, size, more = [], 0, True
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                while more:
+                    event = await receive()
+                    if event["type"] == "http.disconnect":
+                        raise ClientDisconnect
+                    chunk, more = event["body"], event["more_body"]
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    if size > QUICK_BYTES:
+                        _check_size(size)
+                        self._hold(len(chunk), held)
+        except TimeoutError:
+            raise Declined(408, "too_slow", f"the body did not arrive within {READ_SECONDS} s") from None
+        return b"".join(chunks)
+
+    def _hold(self, size: int, held: list[int]) -> None:
+        if self._held + size > HELD_BYTES:
+            raise Declined(503, "busy", "too many large requests are under way")
+        self._held += size
+        held.append(size)
+
+    def _served(self) -> Served:
+        try:
+            return self._current()
+        except Refusal as cause:
+            raise Declined(503, "no_model", str(cause)) from None
+
+
+def _check_size(size: int) -> None:
+    if size > limits.MESSAGE_BYTES:
+        raise Declined(413, "too_large", f"the body is above the limit of {limits.MESSAGE_BYTES >> 20} MiB")
+
+
+@lru_cache(16)
+def _options(query: bytes) -> tuple[Syntax, bool]:
+    given = dict(parse_qsl(query.decode("latin-1").lower(), keep_blank_values=True))
+    syntax, explain = given.pop("format", "json"), given.pop("explain", "false")
+    if given or syntax not in get_args(Syntax) or explain not in _SWITCH:
+        raise Declined(400, "bad_query", "the query may hold explain=true|false and format=json|vw|libsvm")
+    return cast(Syntax, syntax), _SWITCH[explain]

@@ -1,0 +1,1 @@
+"""Running a worker or a replica: the loop, the ledger, the guards, and when to checkpoint."""

@@ -1,0 +1,83 @@
+"""--label-guard: a broken label feed teaches any model, the best one too, that nothing is positive.
+
+Labels are counted in blocks, each long enough for its rate to be sure. A block is compared with the fading sum
+of those before the last; the last is left out because a shift may have begun in it.
+"""
+
+import math
+
+import numpy as np
+
+from logitd.checkpoint.contents import LabelBlock
+from logitd.decode.batches import Batch
+from logitd.faults import Halt
+from logitd.messages import Position
+from logitd.outcomes import Outcome
+
+SHIFT = 7.0  # less than ten, so that noise does not hide a tenfold shift
+RARE_LABELS = 200  # a block ends at so many of the rarer label, or where so many were expected
+FIRST_RARE_LABELS = 50
+SHORTEST = 500
+FADE = 0.9
+
+
+class LabelShift(Halt):
+    """The label rate has shifted some time after the model had learned `examples_before` examples."""
+
+    def __init__(self, former: float, present: float, suspect: LabelBlock) -> None:
+        places = ", ".join(f"{partition}:{offset}" for partition, offset in suspect.offsets.items())
+        super().__init__(
+            "label_shift",
+            f"the share of positive labels went from {former:.3%} to {present:.3%} some time after {places}. "
+            "If the labels are wrong, restart with --skip over them; if they are right, without --label-guard",
+        )
+        self.examples_before = suspect.start
+
+
+def watch_labels(blocks: list[LabelBlock], batch: Batch, position: Position, seen: int) -> None:
+    """Count a batch before it is learned. `blocks` holds up to three: the past, the last block, the open one."""
+    offsets = batch.offsets[batch.outcomes == Outcome.EXAMPLE]
+    labels = batch.examples.heads["label"][1 : len(offsets) + 1]
+    first = 0
+    while first < len(labels):
+        if not blocks:
+            blocks.append(LabelBlock())
+        block = blocks[-1]
+        if not block.examples:
+            block.start = seen + first
+            block.offsets = {name: cursor.offset for name, cursor in position.cursors.items()}
+            block.offsets[batch.messages.partition] = int(offsets[first])
+        positives = block.positives + np.cumsum(labels[first:])
+        examples = block.examples + np.arange(1, len(positives) + 1)
+        rare_labels, length = _block_size(blocks)
+        enough = (np.minimum(positives, examples - positives) >= rare_labels) | (examples >= length)
+        ends = np.flatnonzero(enough & (examples >= SHORTEST))
+        last = int(ends[0]) if len(ends) else len(examples) - 1
+        block.positives, block.examples = float(positives[last]), float(examples[last])
+        if len(ends):
+            _close(blocks)
+        first += last + 1
+
+
+def _block_size(blocks: list[LabelBlock]) -> tuple[int, float]:
+    if len(blocks) == 1:
+        return FIRST_RARE_LABELS, math.inf
+    return RARE_LABELS, RARE_LABELS / min(_rate(blocks[0]), 1 - _rate(blocks[0]))
+
+
+def _close(blocks: list[LabelBlock]) -> None:
+    past, former, present = blocks[0], _rate(blocks[0]), _rate(blocks[-1])
+    for before, now in ((former, present), (1 - former, 1 - present)):
+        if not before / SHIFT <= now <= before * SHIFT:
+            raise LabelShift(former, present, blocks[1])
+    if len(blocks) == 3:
+        last = blocks.pop(1)
+        past.positives, past.examples = (
+            FADE * past.positives + last.positives,
+            FADE * past.examples + last.examples,
+        )
+    blocks.append(LabelBlock())
+
+
+def _rate(block: LabelBlock) -> float:
+    return block.positives / block.examples

@@ -1,0 +1,76 @@
+"""`train --passes`: after a first pass in file order, further ones over the same examples, shuffled.
+
+Each pass is one window, so the objective and the two norms are exact for the model frozen at its start.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from logitd.checkpoint.contents import Rounds
+from logitd.decode.batches import Batch, decode_ahead
+from logitd.decode.decoder import Decoder
+from logitd.faults import Refusal
+from logitd.messages import Messages, run_of
+from logitd.run.ledger import with_skips
+from logitd.run.training import Training
+from logitd.settings.model import Settings
+
+
+def as_one_run(runs: Iterable[Messages], skip: tuple[str, ...]) -> Messages:
+    """All the messages as one run of text, in memory, so that they can be shuffled across files."""
+    data, starts, ends, syntaxes = bytearray(), [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], set()
+    for run in (with_skips(skip, run).as_text() for run in runs if len(run.starts)):
+        starts.append(np.delete(run.starts, list(run.refused)) + len(data))
+        ends.append(np.delete(run.ends, list(run.refused)) + len(data))
+        data += run.data.data
+        syntaxes.add(run.syntax)
+    if len(syntaxes) > 1:
+        raise Refusal("--passes cannot mix Vowpal Wabbit or LIBSVM files with files of another format")
+    spans = np.concatenate(starts), np.concatenate(ends)
+    return run_of(np.frombuffer(data, np.uint8), *spans, spans[0], syntax=next(iter(syntaxes), "json"))
+
+
+def further_passes(
+    whole: Messages, training: Training, decoder: Decoder, settings: Settings
+) -> Iterator[int]:
+    """Yields how many examples it has just learned, wherever a checkpoint could be taken or it could stop."""
+    rounds = training.ledger.rounds.setdefault(hashlib.sha256(whole.data.data).hexdigest()[:16], Rounds())
+    if rounds.index is None and rounds.done < settings.passes and rounds.stopped_by in (None, "passes"):
+        rounds.index = 0
+        rounds.stopped_by = None
+        training.next_window(opens_set=True)
+        training.windows.reset_objective()
+    if rounds.index is None:
+        return
+    while not rounds.stopped_by:
+        shuffled = np.random.default_rng([settings.seed, rounds.done]).permutation(len(whole.starts))
+        order = shuffled[rounds.index :]
+        for batch in _decoded(replace(whole, starts=whole.starts[order], ends=whole.ends[order]), decoder):
+            training.learn(batch.examples, batch.examples.size, first_pass=False)
+            rounds.index += len(batch.outcomes)
+            yield batch.examples.size
+        training.next_window(closes_set=True, opens_set=True)
+        rounds.done += 1
+        rounds.index = 0
+        rounds.stopped_by = _reason_to_stop(training, rounds.done, settings)
+    for batch in _decoded(whole, decoder):
+        training.measure(batch.examples)
+    training.windows.close(training.trainer.table.width, whole_set=True)
+    training.windows.schedule(training.examples, whole_set=False)
+    rounds.index = None
+    yield 0
+
+
+def _decoded(messages: Messages, decoder: Decoder) -> Iterator[Batch]:
+    return (item for item in decode_ahead([messages], decoder) if isinstance(item, Batch))
+
+
+def _reason_to_stop(training: Training, done: int, settings: Settings) -> str | None:
+    for norm in ("step_norm", "gradient_norm"):
+        size = training.windows.result(norm)
+        if size is not None and size <= settings.tolerance:
+            return norm
+    return "passes" if done >= settings.passes else None

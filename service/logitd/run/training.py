@@ -1,0 +1,162 @@
+"""A model in training, with all that a checkpoint holds of it. The worker and the library both drive one."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from logitd.checkpoint import schema
+from logitd.checkpoint.contents import Checkpoint, Header, Ledger
+from logitd.checkpoint.settings import check_fits
+from logitd.compiled.arrays import Copier, State, copied, prefixed, under
+from logitd.compiled.jit import Array
+from logitd.decode.examples import Examples
+from logitd.evaluate.progress import Progress
+from logitd.evaluate.quality import Scores
+from logitd.evaluate.windows import ENDLESS, Windows
+from logitd.learn.penalties import Penalty
+from logitd.learn.trainer import Trainer, fingerprint
+from logitd.observe.snapshot import Learning
+from logitd.settings.model import ModelSettings
+
+
+class Training:
+    """Takes each batch through learning and then evaluation, window by window. Not safe between threads."""
+
+    def __init__(
+        self, settings: ModelSettings, state: State | None = None, ledger: Ledger | None = None
+    ) -> None:
+        state = state or {}
+        self.settings = settings
+        self.ledger = ledger or Ledger()
+        self.trainer = Trainer(settings, state)
+        self.progress = Progress(under("progress", state))
+        self.windows = Windows(
+            Penalty(settings.l1, settings.l2), under("windows", state), self.trainer.table.room
+        )
+
+    @classmethod
+    def resume(cls, settings: ModelSettings, checkpoint: Checkpoint | None) -> Self:
+        """Go on from a checkpoint under these settings. A model that has learned nothing takes any."""
+        if checkpoint is None or not checkpoint.header.summary["examples"]:
+            return cls(settings, None, checkpoint.header.ledger if checkpoint else None)
+        check_fits(checkpoint, settings)
+        return cls(settings, schema.state_of(checkpoint.arrays), checkpoint.header.ledger)
+
+    @property
+    def examples(self) -> int:
+        """How many updates the model has had."""
+        return self.trainer.table.examples
+
+    def learn(self, examples: Examples, stop: int, first_pass: bool = True) -> None:
+        """Give each of the first `stop` examples its own update."""
+        if stop and first_pass and self.windows.stop == ENDLESS:  # further passes were left unfinished
+            self.ledger.rounds.clear()
+            self.next_window()
+        first = 0
+        while first < stop:
+            seen, window_stop = self.examples, self.windows.stop
+            learned = self.trainer.learn(examples, first, min(stop, first + window_stop - seen))
+            count = len(learned.logits)
+            self.progress.add(learned, first_pass)
+            self.windows.measure(learned.rows, count, seen)
+            if seen + count == window_stop:
+                self.next_window()
+            first += count
+
+    def measure(self, examples: Examples) -> None:
+        """Measure the frozen model on them, and learn nothing."""
+        self.windows.measure(self.trainer.look_up(examples), examples.size, self.examples)
+
+    def next_window(self, closes_set: bool = False, opens_set: bool = False) -> None:
+        """Close the window, make room, and freeze the model. One over a whole finite set ends only by this."""
+        table = self.trainer.table
+        self.windows.close(table.width, closes_set)
+        if table.is_full:
+            self.windows.keep(self.trainer.evict())
+        self.windows.open(self.trainer.parameters(), self.examples, table.examples_until_full(), opens_set)
+
+    def state(self, copy: Copier = copied) -> State:
+        """With the default `copy`, later learning does not change what this returns."""
+        return (
+            self.trainer.state(copy)
+            | prefixed("progress", self.progress.state(copy))
+            | prefixed("windows", self.windows.state(self.trainer.table.width, copy))
+        )
+
+    def capture(self, history: dict[str, Any], copy: Copier = copied) -> Callable[[], Checkpoint]:
+        """Copy all that may change. What is returned finishes the checkpoint, and may do so on any thread."""
+        state = {"weights": self.trainer.parameters().weights} | self.state(copy)
+        summary = self._summary()
+        ledger = self.ledger.model_copy(deep=True)
+
+        def finish() -> Checkpoint:
+            header = Header(
+                summary=summary | {"fingerprint": fingerprint(state)},
+                settings=self.settings.for_checkpoint(),
+                ledger=ledger,
+                history=history,
+            )
+            return Checkpoint(header, schema.arrays_of(state))
+
+        return finish
+
+    def snapshot(self) -> Learning:
+        """What the metrics and the live page show of the model."""
+        table, ensemble, windows = self.trainer.table, self.trainer.ensemble, self.windows
+        nonzero = windows.result("nonzero")
+        return Learning(
+            optimizer=self.settings.optimizer,
+            examples=self.examples,
+            log_loss=self.progress.log_loss,
+            label_rate=self.progress.label_rate,
+            recent=_scores(self.progress.recent),
+            frozen=_scores(windows.measured),
+            objective=windows.result("objective"),
+            best_objective=windows.result("best_objective"),
+            gradient_norm=windows.result("gradient_norm"),
+            step_norm=windows.result("step_norm"),
+            step_size=ensemble.optimizers[0].step_size if self.examples else None,
+            nonzero_weights=None if nonzero is None else int(nonzero),
+            features=table.width - 1,
+            max_features=self.settings.max_features,
+            dropped_features=table.evicted,
+            members=ensemble.members(),
+        )
+
+    def _summary(self) -> dict[str, Any]:
+        results = ("objective", "best_objective", "gradient_norm", "step_norm")
+        summary: dict[str, Any] = {
+            "examples": self.examples,
+            "rejected": sum(self.ledger.rejected.values()),
+            "rejected_by_reason": dict(self.ledger.rejected),
+            "skipped": self.ledger.skipped,
+            "features": self.trainer.table.width - 1,
+            "label_rate": self.progress.label_rate,
+            "log_loss": self.progress.log_loss,
+            **{name: self.windows.result(name) for name in results},
+        }
+        for rounds in list(self.ledger.rounds.values())[-1:]:
+            summary |= {"passes": rounds.done, "stopped_by": rounds.stopped_by}
+        return summary
+
+
+def small_training(settings: ModelSettings) -> Training:
+    """A throwaway one that runs the same kernels as one with these settings."""
+    return Training(settings.model_copy(update={"max_features": 2**16}))
+
+
+def warm_up(settings: ModelSettings) -> None:
+    """Compile or load every kernel of learning now, so that none stalls the first batch."""
+    training = small_training(settings)
+    examples = Examples()
+    examples.heads["weight"][1] = 1.0
+    training.learn(examples, 1)
+    training.next_window()
+    training.trainer.evict()
+    training.trainer.table.add_slots()
+    training.state(np.asarray)
+
+
+def _scores(ring: Array) -> Scores:
+    return Scores(ring["logit"].copy(), ring["label"].copy(), ring["weight"].copy())

@@ -1,0 +1,174 @@
+"""CSV and TSV with a header, split by pyarrow. An offset is a row's number, as a spreadsheet shows it."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from logitd import limits
+from logitd.compiled.jit import Array
+from logitd.messages import Messages, run_of
+from logitd.outcomes import Outcome
+from logitd.settings.model import Settings
+from logitd.sources.files import lines
+from logitd.sources.files.cells import read_cells
+from logitd.sources.files.dialect import SAMPLE_LINES, Dialect, find_dialect
+from logitd.sources.files.streams import AsUtf8, Peeked, Stream, Unreadable
+from logitd.tables.arrow import offsets_and_bytes
+from logitd.tables.columns import NODE, PADDING, Cell, Columns, joined_columns
+
+BYTES_PER_COLUMN = 2048  # in a block, at least, since pyarrow spends some time on each column of each block
+_TWO_READINGS = (
+    "has a number such as 1,234 or 1.234, which can be read in two ways; "
+    "set --decimal point or --decimal comma"
+)
+_STRAY_QUOTE = "has a stray quote that would swallow the rows after it; mend it, or set --literal-quotes"
+
+
+def delimited_runs(stream: Stream, settings: Settings) -> Iterator[Messages]:
+    """The rows below the header, a block at a time."""
+    try:
+        text = Peeked(AsUtf8(stream, settings.encoding), lambda head: head.count(b"\n") > SAMPLE_LINES)
+        head = text.head.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+        sample = [
+            line.decode(errors="ignore") for line in head[:SAMPLE_LINES]
+        ]  # it may end within a character
+        if dialect := find_dialect(sample, settings):
+            text.head = b"".join(head[dialect.header_lines :])
+            yield from _runs(text, dialect, _Splitter(dialect, settings.literal_quotes))
+    except UnicodeError:
+        advice = "name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        raise Unreadable(f"is not {settings.encoding} text; {advice}") from None
+
+
+class _Split(NamedTuple):
+    table: Any  # the rows that have a cell for each column, in Arrow
+    irregular: dict[int, str]  # the text of the others, by their place among all
+    unfinished: bytes  # a last row that is still within quotes
+
+
+class _Splitter:
+    """Splits a block of whole lines. A line may end within a quoted cell, and so may the block."""
+
+    def __init__(self, dialect: Dialect, literal_quotes: bool) -> None:
+        self._columns = [str(number) for number in range(len(dialect.names))]
+        self._syntax = {"delimiter": dialect.separator, "quote_char": False if literal_quotes else '"'}
+        self._types = pa.csv.ConvertOptions(
+            column_types=dict.fromkeys(self._columns, pa.large_binary()),
+            include_columns=[
+                column for column, name in zip(self._columns, dialect.names, strict=True) if name
+            ],
+        )
+        # Whether its quote opens a cell or closes one, this ends a row that is too wide, and so is handed back.
+        self._probe = (dialect.separator * len(self._columns)).encode().join([b"", b'"', b""])
+        quoted_cell = rb'(?<![^%b\n])"((?:[^"]++|"")*+)"([^%b\n]?)' % (
+            (re.escape(dialect.separator).encode(),) * 2
+        )
+        self._quoted_cell = re.compile(quoted_cell)
+
+    def split(self, block: bytes) -> _Split:
+        irregular: dict[int, str] = {}
+
+        def set_aside(row: Any) -> str:
+            irregular[row.number - 2] = row.text
+            return "skip"
+
+        text = b"".join(
+            [b"\n", block, self._probe]
+        )  # at the very start, pyarrow would drop a byte-order mark
+        table = pa.csv.read_csv(
+            pa.py_buffer(text),
+            pa.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self._columns),
+            pa.csv.ParseOptions(
+                **self._syntax,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            self._types,
+        )[1:]
+        unfinished = irregular.popitem()[1].encode().removesuffix(self._probe)
+        if b'"' in block and block.count(b"\n") > len(table) + len(irregular):
+            self._check_quotes(block[: len(block) - len(unfinished)])
+        return _Split(table, irregular, unfinished)
+
+    def _check_quotes(self, rows: bytes) -> None:
+        """A cell of several lines that goes on after its closing quote was never meant to be quoted."""
+        if any(cell[2] and b"\n" in cell[1] for cell in self._quoted_cell.finditer(rows)):
+            raise Unreadable(_STRAY_QUOTE)
+
+
+def _runs(stream: Stream, dialect: Dialect, splitter: _Splitter) -> Iterator[Messages]:
+    row = dialect.header_rows + 1
+    held = bytearray()  # a row that is still within quotes
+    is_too_large = False  # that row
+    size = min(max(lines.BLOCK_BYTES, BYTES_PER_COLUMN * len(dialect.names)), limits.MESSAGE_BYTES)
+    for whole_lines in lines.whole_lines(stream, size):
+        block = whole_lines.tobytes() + b"\n" * int(whole_lines[-1] != lines.NEWLINE)
+        if (
+            first_line := block.index(b"\n")
+        ) > limits.MESSAGE_BYTES:  # its end is lost, so take the row to end there
+            block = block[first_line:]
+            held.clear()
+            is_too_large = True
+        if held and b'"' not in block:
+            held += block
+        else:
+            split = splitter.split(bytes(held) + block)
+            held[:] = split.unfinished
+            if count := len(split.table) + len(split.irregular):
+                yield _run(split, dialect, row, is_too_large)
+                row += count
+                is_too_large = False
+        if len(held) > limits.MESSAGE_BYTES:  # all that matters of it is that it is within quotes
+            held[:] = b'"\n'
+            is_too_large = True
+    if held:
+        raise Unreadable(f"is cut off, or {_STRAY_QUOTE}")
+
+
+def _run(split: _Split, dialect: Dialect, first_row: int, first_is_too_large: bool) -> Messages:
+    """Empty rows are left out, however many cells they have."""
+    table, filled = _columns(split.table, dialect)
+    is_regular = np.ones(table.rows + len(split.irregular), np.bool_)
+    is_regular[list(split.irregular)] = False
+    outcomes = np.empty(len(is_regular), np.uint8)
+    outcomes[is_regular] = np.where(filled, Outcome.EXAMPLE, Outcome.SKIPPED)
+    for place, text in split.irregular.items():
+        outcomes[place] = Outcome.MALFORMED if text.strip(f"{dialect.separator} \t\n") else Outcome.SKIPPED
+    if first_is_too_large:
+        outcomes[0] = Outcome.TOO_LARGE
+    kept = np.flatnonzero(outcomes != Outcome.SKIPPED.value)
+    starts: Array = (np.cumsum(is_regular) - is_regular)[kept]
+    outcomes = outcomes[kept]
+    refused = {int(index): Outcome(outcomes[index]).name for index in np.flatnonzero(outcomes)}
+    ends = starts + (outcomes == Outcome.EXAMPLE.value)
+    return run_of(np.zeros(0, np.uint8), starts, ends, first_row + kept, refused=refused, table=table)
+
+
+def _columns(table: Any, dialect: Dialect) -> tuple[Columns, Array]:
+    """What the cells mean, and for each row whether it has any that is not blank."""
+    rows, width = table.shape
+    slack = pa.array([bytes(PADDING)], pa.large_binary())
+    bounds, data = offsets_and_bytes(
+        pa.concat_arrays([*(part for column in table.columns for part in column.chunks), slack])
+    )
+    # The rows' own cells come first, and one more cell ends the last text.
+    kinds = np.zeros(rows * (1 + width) + 1, np.uint8)
+    kinds[:rows] = Cell.OBJECT
+    values = np.zeros(len(kinds), np.int64)
+    text = np.empty(2 * (len(data) + rows * width), np.uint8)  # a number may gain a zero, and be tried twice
+    filled = np.zeros(rows, np.bool_)
+    if rows and not read_cells(
+        data, bounds, dialect.decimal_mark.value, kinds[rows:-1], values[rows + 1 :], text, filled
+    ):
+        raise Unreadable(_TWO_READINGS)
+    nodes = np.zeros(1 + width, NODE)
+    nodes["first"] = rows * np.arange(1 + width)
+    nodes[0]["first_child"], nodes[0]["children"] = 1, width
+    names = ["", *filter(None, dialect.names)]
+    return joined_columns(nodes, names, kinds, values, [text[: values[-1]]], rows), filled

@@ -1,1 +1,0 @@
-"""CSV, TSV and Parquet. Each row goes on as a JSON object."""

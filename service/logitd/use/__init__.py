@@ -1,1 +1,0 @@
-"""Using a learned model: predicting, explaining, exporting and serving it."""

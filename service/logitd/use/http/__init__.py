@@ -1,1 +1,0 @@
-"""The routes that give out predictions and the model, and the client that follows them."""
