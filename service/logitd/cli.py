@@ -29,8 +29,12 @@ class Command(NamedTuple):
 
 _MODEL = (FieldSettings, LearningSettings)
 _WORKER = (*_MODEL, HttpSettings, RecoverySettings)
-_STATE, _INPUT, _USE = StateSettings, InputSettings, UseSettings
-_KAFKA, _SECURITY, _DEMO = KafkaSettings, SecuritySettings, DemoSettings
+_STATE = StateSettings
+_INPUT = InputSettings
+_USE = UseSettings
+_KAFKA = KafkaSettings
+_SECURITY = SecuritySettings
+_DEMO = DemoSettings
 COMMANDS = {
     "run": Command("Learn from a Kafka topic until stopped.", (_STATE, _KAFKA, _INPUT, *_WORKER, _SECURITY)),
     "train": Command("Learn from files; - is standard input.", (_STATE, _INPUT, *_WORKER, PassSettings), "+"),
@@ -71,7 +75,9 @@ def main() -> NoReturn:
 
 def _run(arguments: list[str]) -> int:
     flags = vars(_parser(arguments[0] if arguments else None).parse_args(arguments))
-    name, files, config = flags.pop("command"), flags.pop("files", []), flags.pop("config", None)
+    name = flags.pop("command")
+    files = flags.pop("files", [])
+    config = flags.pop("config", None)
     output = {"as_json": flags.pop("json")} if COMMANDS[name].has_json else {}
     config = config or os.environ.get("LOGITD_CONFIG")
     settings = load(flags, Path(config) if config else None)

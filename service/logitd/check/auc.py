@@ -21,7 +21,8 @@ class Cells(NamedTuple):
 def auc_by_value(cells: Cells, tokens: Array, labels: Array) -> Array:
     """Each example is scored by its values' rates in the other half of the sample, so ids earn nothing."""
     groups = 2 * np.random.default_rng(0).integers(2, size=len(labels)) + labels  # half and label
-    totals, cell_groups = np.bincount(groups, minlength=4).reshape(2, 2), groups[cells.example]
+    totals = np.bincount(groups, minlength=4).reshape(2, 2)
+    cell_groups = groups[cells.example]
     entry_groups = cell_groups[cells.of_entry]
     evidence = _evidence(_count(tokens, entry_groups, int(tokens.max(initial=0)) + 1), totals)
     scores = np.bincount(cells.of_entry, evidence[tokens, entry_groups // 2], len(cells.field))

@@ -22,7 +22,8 @@ class EarlyFindings:
     def take(self, batch: Batch) -> None:
         if self._sample is None:
             return
-        strand, room = self._sample.strand(batch.messages), self._room
+        strand = self._sample.strand(batch.messages)
+        room = self._room
         size = room._replace(messages=room.messages + len(strand.texts), bytes=room.bytes + strand.bytes)
         strand.take(batch, size)
         self._room = room._replace(
@@ -33,7 +34,8 @@ class EarlyFindings:
 
     def finish(self) -> None:
         """Log what there is to say, if that has not been done."""
-        sample, self._sample = self._sample, None
+        sample = self._sample
+        self._sample = None
         try:
             findings = examine(sample, self._settings).findings if sample and any(sample) else []
         except Exception as error:  # advice must never stop learning; its message could quote the data

@@ -40,10 +40,13 @@ class Table(NamedTuple):
 
 def tabulate(sample: Sample, settings: FieldSettings, labelled: bool = True) -> Table:
     """Crosses are left out, and so are the categories that whole numbers set."""
-    decoder, out = Decoder(settings.model_copy(update={"cross": ()}), True, labelled), Examples()
+    decoder = Decoder(settings.model_copy(update={"cross": ()}), True, labelled)
+    out = Examples()
     labels: list[float] = []
     strands: list[int] = []
-    parts, text, size = [_entries(out, "numbers", np.arange(0), 0, True)], bytearray(), sample.size
+    parts = [_entries(out, "numbers", np.arange(0), 0, True)]
+    text = bytearray()
+    size = sample.size
     for index, strand in enumerate(sample):
         room = size.share(len(list(sample))).features
         for _ in batches(decoder, strand.messages(), lambda: out):
@@ -68,8 +71,12 @@ def tabulate(sample: Sample, settings: FieldSettings, labelled: bool = True) -> 
 def _entries(out: Examples, kind: str, examples: Array, base: int, has_quotes: bool) -> Entries:
     """The batch's paths will stand at `base` in the table's text, with its own text after them."""
     keys, values, names = (out.decoded[kind][part][: len(examples)] for part in ("keys", "values", "names"))
-    field, starts, stops = names["field"], names["start"], names["stop"]
-    is_number, text, fields = starts == stops, out.decoded["text"], out.tree["fields"]
+    field = names["field"]
+    starts = names["start"]
+    stops = names["stop"]
+    is_number = starts == stops
+    text = out.decoded["text"]
+    fields = out.tree["fields"]
     values = np.where(is_number, values + 0.0, 1.0)  # no minus zero
     is_quoted = (text[starts - 1] == QUOTE) & (text[stops] == QUOTE)
     after_paths = int(out.tree["paths_stop"])

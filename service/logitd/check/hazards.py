@@ -49,7 +49,8 @@ def _leaks_by_presence(profile: Profile) -> Array:
         return np.zeros(len(profile), bool)
     present = np.stack([profile.present - profile.with_positive, profile.with_positive], axis=1) / totals
     shares = np.stack([present, 1 - present])
-    more, fewer = shares.max(axis=2), shares.min(axis=2)
+    more = shares.max(axis=2)
+    fewer = shares.min(axis=2)
     no_accident = more * totals.min() >= ENOUGH_OF_EACH
     leaks: Array = np.any((more >= 0.5) & (fewer <= more / 500) & no_accident, axis=0)
     return leaks
@@ -84,7 +85,8 @@ def _is_no_plain_code(values: list[str]) -> bool:
 
 def _unique_ids(profile: Profile) -> Array:
     """An amount may be new each time too, so a number must count up or be very large."""
-    present, kinds = profile.present, profile.kinds
+    present = profile.present
+    kinds = profile.kinds
     is_single = kinds[:, CATEGORY] + kinds[:, NUMBER] == present
     is_id_like = (kinds[:, CATEGORY] > present / 2) | (profile.counting_share() >= 0.9)
     ids: Array = (present >= ENOUGH) & (profile.distinct >= 0.99 * present) & is_single & is_id_like
@@ -92,7 +94,8 @@ def _unique_ids(profile: Profile) -> Array:
 
 
 def order_findings(table: Table) -> Iterator[Finding]:
-    labels, follows = table.labels, np.diff(table.strands) == 0
+    labels = table.labels
+    follows = np.diff(table.strands) == 0
     rate = labels.mean() if len(labels) else 0.0
     if len(labels) >= ENOUGH and rate in (0, 1):
         yield Finding(

@@ -20,13 +20,15 @@ _ENVELOPES = ("payload.after", "payload", "after")
 _LIKELY_NAME = re.compile(
     r"label|target|class|outcome|click|conver|churn|fraud|spam|surviv|(^|\.)y$", re.IGNORECASE
 )
-_POSITIVE, _NEGATIVE = {"1", "+1", "true"}, {"0", "-1", "false"}
+_POSITIVE = {"1", "+1", "true"}
+_NEGATIVE = {"0", "-1", "false"}
 _SOUNDS_POSITIVE = re.compile(r"y|yes|t|true|pos.*|\+?1")
 _SOUNDS_NEGATIVE = re.compile(r"n|f|false|no|no[nt_ -].*|neg.*|0|-1")
 
 
 def label_findings(sample: Sample, settings: FieldSettings) -> Iterator[Finding]:
-    outcomes, field = sample.outcomes, shown(settings.label_field)
+    outcomes = sample.outcomes
+    field = shown(settings.label_field)
     read, bad, missing = (
         outcomes[each] for each in (Outcome.EXAMPLE, Outcome.BAD_LABEL, Outcome.MISSING_LABEL)
     )
@@ -54,7 +56,8 @@ def _other_field(kind: str, problem: str, sample: Sample, settings: FieldSetting
         return Finding(kind, f"{problem} No field has just two values, as a label would.")
 
     def likelihood(path: str) -> tuple[bool, bool, bool, int]:
-        words, is_old = fields[path], "before" in path.split(".")
+        words = fields[path]
+        is_old = "before" in path.split(".")
         return bool(_LIKELY_NAME.search(path)), not is_old, _is_readable(words), words.total()
 
     paths = tuple(sorted(sorted(pairs), key=likelihood, reverse=True))

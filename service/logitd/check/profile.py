@@ -14,7 +14,9 @@ NUMBER, CATEGORY, TAGS, WORDS = range(len(KINDS))
 
 class Profile:
     def __init__(self, table: Table) -> None:
-        self.table, entries, examples = table, table.entries, max(1, len(table.labels))
+        self.table = table
+        entries = table.entries
+        examples = max(1, len(table.labels))
         keys, self._field = np.unique(entries.field, return_inverse=True)
         places, cell = np.unique(self._field * examples + entries.example, return_inverse=True)
         distinct, self._token = np.unique(entries.token, return_inverse=True)
@@ -42,7 +44,8 @@ class Profile:
     @cached_property
     def kinds(self) -> Array:
         """How many examples give the field as each of KINDS."""
-        is_whole, cell = self.table.entries.is_whole, self.cells.of_entry
+        is_whole = self.table.entries.is_whole
+        cell = self.cells.of_entry
         several = np.where(np.bincount(cell, ~is_whole) > 0, WORDS, TAGS)
         kind = np.where(np.isnan(self._numbers), np.where(np.bincount(cell) > 1, several, CATEGORY), NUMBER)
         counts = np.bincount(self.cells.field * len(KINDS) + kind, minlength=len(self) * len(KINDS))
@@ -51,7 +54,9 @@ class Profile:
     @cached_property
     def auc(self) -> Array:
         """NaN unless the sample has both labels."""
-        labels, cells, numeric = self.table.labels, self.cells, ~np.isnan(self._numbers)
+        labels = self.table.labels
+        cells = self.cells
+        numeric = ~np.isnan(self._numbers)
         if labels.all() or not labels.any():
             return np.full(len(self), np.nan)
         of_numbers = labels[cells.example[numeric]]

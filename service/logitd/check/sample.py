@@ -54,7 +54,8 @@ class Strand:
 
     def messages(self) -> Messages:
         bounds = np.cumsum([0, *map(len, self.texts)], dtype=np.int64)
-        data, offsets = np.frombuffer(b"".join(self.texts), np.uint8), np.arange(len(self.texts))
+        data = np.frombuffer(b"".join(self.texts), np.uint8)
+        offsets = np.arange(len(self.texts))
         return run_of(data, bounds[:-1], bounds[1:], offsets, syntax=self.syntax)
 
 

@@ -26,7 +26,10 @@ def _has_enough(strand: Strand, share: Size) -> bool:
 
 def sample_files(settings: Settings, paths: list[str]) -> Sample:
     """An equal share from the start of each."""
-    sample, share, decoder, out = Sample(SIZE), SIZE.share(len(paths)), Decoder(settings), Examples()
+    sample = Sample(SIZE)
+    share = SIZE.share(len(paths))
+    decoder = Decoder(settings)
+    out = Examples()
     for source in [FileSource(settings, [path]) for path in dict.fromkeys(paths)]:
         runs = source.read(Position(), threading.Event())
         for batch in (batch for run in runs for batch in batches(decoder, run, lambda: out)):
@@ -42,7 +45,9 @@ def sample_topic(settings: Settings) -> Sample:
     from logitd.sources.kafka.source import KafkaSource
 
     source = KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
-    sample, stop, decoder = Sample(SIZE), threading.Event(), Decoder(settings)
+    sample = Sample(SIZE)
+    stop = threading.Event()
+    decoder = Decoder(settings)
     decoder.warm_up(settings.format)  # so that compiling is not taken for silence
     starts: dict[str, int] = {}
     done: set[str] = set()
@@ -51,7 +56,9 @@ def sample_topic(settings: Settings) -> Sample:
             if isinstance(item, Position):
                 starts = {name: cursor.offset for name, cursor in item.cursors.items()} | starts
                 continue
-            ends, strand, name = source.end_offsets(), sample.strand(item.messages), item.messages.partition
+            ends = source.end_offsets()
+            strand = sample.strand(item.messages)
+            name = item.messages.partition
             filled = {each for each, start in starts.items() if ends.get(each, start + 1) > start}
             if name not in done:
                 strand.take(item, SIZE.share(len(filled)))

@@ -44,7 +44,8 @@ def _unlearned(sample: Sample, explained: set[str]) -> list[Finding]:
 
 
 def _summary(sample: Sample, profile: Profile, findings: list[Finding]) -> dict[str, Any]:
-    outcomes, labels = sample.outcomes, profile.table.labels
+    outcomes = sample.outcomes
+    labels = profile.table.labels
     return {
         "messages": outcomes.total(),
         "examples": outcomes[Outcome.EXAMPLE],
@@ -80,7 +81,8 @@ def _fields(profile: Profile) -> list[dict[str, Any]]:
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:
-    rate, rejected = summary["positive_rate"], sum(summary["rejected"].values())
+    rate = summary["positive_rate"]
+    rejected = sum(summary["rejected"].values())
     lines = [
         f"{summary['messages']:,} messages: {summary['examples']:,} examples"
         + ("" if rate is None else f" ({rate:.1%} positive)")
@@ -101,7 +103,8 @@ def _lines(summary: dict[str, Any]) -> list[str]:
 def _table(fields: list[dict[str, Any]]) -> list[str]:
     rows = [("field", "read as", "present", "distinct", "AUC")]
     for field in fields[:FIELDS_SHOWN]:
-        present, auc = f"{field['present']:.1%}", "-" if field["auc"] is None else f"{field['auc']:.3f}"
+        present = f"{field['present']:.1%}"
+        auc = "-" if field["auc"] is None else f"{field['auc']:.3f}"
         rows.append(
             (shown(field["name"]), ", ".join(field["read_as"]), present, f"{field['distinct']:,}", auc)
         )

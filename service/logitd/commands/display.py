@@ -95,7 +95,8 @@ def _effects(effects: list[dict[str, Any]]) -> Table:
         Column("over its usual values" if any(one["kind"] == "number" for one in effects) else ""),
     )
     for one in effects:
-        colour, name = "green" if one["effect"] > 0 else "red", for_terminal(one["feature"])
+        colour = "green" if one["effect"] > 0 else "red"
+        name = for_terminal(one["feature"])
         cells = max(1, round(BAR_CELLS * abs(one["effect"] / effects[0]["effect"])))
         table.add_row(
             name if len(name) <= NAME_CELLS else f"{name[:NAME_CELLS]}…",

@@ -70,7 +70,8 @@ class _Problems:
     """Says what went wrong, without a line for every example."""
 
     def __init__(self) -> None:
-        self._scored, self.knew_a_feature = 0, False
+        self._scored = 0
+        self.knew_a_feature = False
         self._rejected: Counter[str] = Counter()
 
     def note(self, batch: Batch) -> None:
@@ -80,7 +81,8 @@ class _Problems:
             return
         rejected = np.flatnonzero(batch.outcomes > Outcome.SKIPPED.value)
         for index in rejected[: max(0, NAMED_REJECTIONS - self._rejected.total())]:
-            reason, line = Outcome(batch.outcomes[index]).reason, batch.offsets[index]
+            reason = Outcome(batch.outcomes[index]).reason
+            line = batch.offsets[index]
             log.warning("%s, line %d, gets nan (%s): %s", batch.messages.origin, line, reason, HINTS[reason])
         for outcome, times in zip(*np.unique(batch.outcomes[rejected], return_counts=True), strict=True):
             self._rejected[Outcome(outcome).reason] += int(times)

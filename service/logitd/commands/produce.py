@@ -22,7 +22,8 @@ NAMED_FAILURES = 10
 
 
 def main(settings: Settings, files: list[str]) -> int:
-    topic, stop = required_topic(settings), Event()
+    topic = required_topic(settings)
+    stop = Event()
     sources: list[Source] = [FileSource(settings, [path]) for path in files] or [DemoSource(settings)]
     feed = Feed(Writer(settings, topic, {}))
     _stop_on_signals(stop)
@@ -52,7 +53,9 @@ class Feed:
         """Returns once the brokers have acknowledged all that can be sent."""
         for index, reason in messages.refused.items():
             self._leave_out(messages, index, reason.lower().replace("_", " "))
-        data, starts, ends = messages.data.data, messages.starts.tolist(), messages.ends.tolist()
+        data = messages.data.data
+        starts = messages.starts.tolist()
+        ends = messages.ends.tolist()
         rows = [i for i in range(len(starts)) if starts[i] < ends[i] and i not in messages.refused]
         values = [data[starts[i] : ends[i]] for i in rows]
         done = 0

@@ -47,13 +47,15 @@ def progress(worker: Worker) -> Iterator[Callable[[], None]]:
 
 def _every(shortest: float, longest: float, worker: Worker, show: Callable[[], None]) -> Callable[[], None]:
     """Shows what is new, ever less often as the run grows old."""
-    started, told = time.monotonic(), 0
+    started = time.monotonic()
+    told = 0
     due = started + shortest
 
     def on_turn() -> None:
         nonlocal due, told
         if (now := time.monotonic()) >= due and worker.activity.examples > told:
-            due, told = now + max(shortest, min((now - started) / 2, longest)), worker.activity.examples
+            due = now + max(shortest, min((now - started) / 2, longest))
+            told = worker.activity.examples
             show()
 
     return on_turn

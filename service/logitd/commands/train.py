@@ -11,7 +11,8 @@ from logitd.sources.files.source import FileSource
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
-    source, again = FileSource(settings, files), None
+    source = FileSource(settings, files)
+    again = None
     if settings.passes > 1:
         if not all(Path(file).is_file() for file in files):
             raise Refusal("--passes needs files that can be read again, not a pipe")

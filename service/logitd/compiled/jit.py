@@ -56,7 +56,8 @@ def summing_kernel(function: Function) -> Function:
 def _cached(function: Function, **options: Any) -> Function:
     config: Any = numba.config
     folder = _cache_folder(function.__module__)
-    callers_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    callers_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(folder)
     try:
         compiled: Any = numba.njit(cache=True, **OPTIONS, **options)(function)
     finally:

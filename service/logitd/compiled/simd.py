@@ -18,7 +18,8 @@ from numba.extending import lower_builtin, lower_cast, models, register_model, t
 from logitd.compiled.primitives import address_of, primitive, repeated
 
 LANES = 8
-_DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
+_DOUBLE = ir.DoubleType()
+_INT = ir.IntType(32)
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
 _GROUP = 4  # fields that one instruction moves
 
@@ -124,7 +125,8 @@ def block_at(_: Any, scratch: Any, index: Any) -> Any:
 
 def _groups(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     """For each group of fields: where it lies in the eight records, and where its fields lie in the block."""
-    (_, records_kind, numbers_kind, _), (block, records, numbers, index) = signature.args, given
+    (_, records_kind, numbers_kind, _) = signature.args
+    (block, records, numbers, index) = given
     first = address_of(context, builder, numbers_kind, numbers, index, LANES)
     listed = builder.bitcast(first, _INT.as_pointer())
     places = [builder.zext(builder.load(builder.gep(listed, [_INT(n)])), index.type) for n in range(LANES)]
@@ -156,7 +158,8 @@ def gather(_: Any, block: Any, records: Any, numbers: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         for in_records, in_block in _groups(context, builder, signature, given):
-            parts, size = [builder.load(part, align=8) for part in in_records], len(in_block)
+            parts = [builder.load(part, align=8) for part in in_records]
+            size = len(in_block)
             places = [half + min(place, size - 1) for half in (0, size) for place in range(_GROUP)]
             paired = [_picked(builder, parts[lane], parts[lane + _GROUP], places) for lane in range(_GROUP)]
             for lanes, field in zip(_transposed(builder, paired), in_block, strict=False):
@@ -173,7 +176,8 @@ def scatter(_: Any, block: Any, records: Any, numbers: Any, index: Any) -> Any:
         for in_records, in_block in _groups(context, builder, signature, given):
             paired = _transposed(builder, [builder.load(field, align=8) for field in in_block])
             for lane in reversed(range(LANES)):
-                pair, start = paired[lane % _GROUP], lane // _GROUP * _GROUP
+                pair = paired[lane % _GROUP]
+                start = lane // _GROUP * _GROUP
                 part = _picked(builder, pair, pair, range(start, start + len(in_block)))
                 builder.store(part, in_records[lane], align=8)
 

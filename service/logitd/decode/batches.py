@@ -29,14 +29,16 @@ class Batch(NamedTuple):
     @property
     def cursor(self) -> Cursor:
         """The place after its last message."""
-        messages, stop = self.messages, self.first + len(self.outcomes)
+        messages = self.messages
+        stop = self.first + len(self.outcomes)
         is_last = stop == len(messages.offsets)
         return messages.cursor if is_last else messages.cursor._replace(offset=int(messages.offsets[stop]))
 
 
 def batches(decoder: Decoder, messages: Messages, take: Callable[[], Examples]) -> Iterator[Batch]:
     """Decode a run into the buffers that `take` gives. An empty run gives one empty batch, for its cursor."""
-    outcomes, first = decoder.initial_outcomes(messages), 0
+    outcomes = decoder.initial_outcomes(messages)
+    first = 0
     while True:
         examples = take()
         stop = decoder.decode(messages, outcomes, first, examples)

@@ -15,7 +15,8 @@ MOST_PAIRS = 4 * limits.FEATURES
 @inline
 def add_crosses(out: Decoded, tree: Tree, crosses: int) -> None:
     """Two categories give a category. A pair with a number gives a number: their product."""
-    counts, head = out.counts, out.heads[at(out.counts.examples)]
+    counts = out.counts
+    head = out.heads[at(out.counts.examples)]
     first = counts.partners
     _add_partners(out, tree, out.numbers, head.numbers_stop, counts.numbers, True)
     first_category = counts.partners
@@ -41,7 +42,8 @@ def _add_partners(
     out: Decoded, tree: Tree, entries: Entries, start: int, stop: int, has_values: bool
 ) -> None:
     """Make partners of those that some cross names."""
-    partners, count = out.partners, out.counts.partners
+    partners = out.partners
+    count = out.counts.partners
     for index in range(start, stop):
         field = tree.fields[at(entries.names[at(index)].field)]
         if field.cross_left | field.cross_right:

@@ -50,10 +50,12 @@ class Decoder:
         out.tree = self._tree = new_tree() if self._tree["is_full"] else self._tree
         data: Any
         if messages.table is None:
-            decode, data = _KERNELS[messages.syntax], messages.data.view()
+            decode = _KERNELS[messages.syntax]
+            data = messages.data.view()
             data.flags.writeable = False  # one type of array, so that one compiled kernel serves all sources
         else:
-            decode, data = _decode_table, (messages.table, np.zeros(len(messages.table.nodes), MEMO))
+            decode = _decode_table
+            data = (messages.table, np.zeros(len(messages.table.nodes), MEMO))
         run = (data, messages.starts, messages.ends, outcomes)
         return decode(boxed(out.decoded), boxed(out.tree), self._patterns, run, first)
 
@@ -166,7 +168,8 @@ def _outcome_of_length(length: int) -> int:
 
 @inline
 def _begin(out: Decoded) -> None:
-    counts, message = out.counts, out.message
+    counts = out.counts
+    message = out.message
     counts.text_limit = counts.text + MADE_TEXT
     counts.number_limit = counts.numbers + limits.FEATURES + 1
     counts.category_limit = counts.categories + limits.FEATURES + 1
@@ -206,7 +209,9 @@ def _has_too_many(counts: Record) -> bool:
 @inline
 def _names_overflow(out: Decoded, tree: Tree, start: int) -> bool:
     """One long key over many words would spell far more than the message holds."""
-    counts, head, total = out.counts, out.heads[at(out.counts.examples)], 0
+    counts = out.counts
+    head = out.heads[at(out.counts.examples)]
+    total = 0
     entries = counts.numbers - head.numbers_stop + counts.categories - head.categories_stop
     longest_name = 2 * (tree.longest_path + counts.text - start + 2)  # crossed, and with its separators
     if rarely(entries * longest_name > limits.NAME_BYTES):
@@ -223,7 +228,8 @@ def _end(out: Decoded, keep: bool) -> None:
     if keep:
         counts.examples += 1
         head = out.heads[at(counts.examples)]
-        head.label, head.weight = out.message.label, out.message.weight
+        head.label = out.message.label
+        head.weight = out.message.weight
         head.numbers_stop, head.categories_stop = counts.numbers, counts.categories
     else:
         head = out.heads[at(counts.examples)]

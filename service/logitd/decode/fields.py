@@ -19,10 +19,14 @@ _SIGNS = 2**31 - 2**63
 
 @inline
 def init_tree(tree: Tree, patterns: Patterns) -> None:
-    tree.size, top = TOP + 1, tree.fields[TOP]
+    tree.size = TOP + 1
+    top = tree.fields[TOP]
     tree.fields[IGNORED].pruned = True
-    top.number, top.key, top.cost = TOP, key_of(NO_KEY, tree.paths, 0, 0), 1
-    top.allowed, top.in_example = not patterns.has_allow_list, not patterns.has_root
+    top.number = TOP
+    top.key = key_of(NO_KEY, tree.paths, 0, 0)
+    top.cost = 1
+    top.allowed = not patterns.has_allow_list
+    top.in_example = not patterns.has_root
     top.has_ids = patterns.whole_categories
     _apply_names(tree, patterns, top)
     _derive_flags(top)
@@ -33,7 +37,8 @@ def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start:
     """The field below `parent` whose key is this span of the text."""
     if tree.fields[at(parent)].pruned:
         return IGNORED
-    address, tree.look_ups = address_of(tree, parent, text, start, stop), tree.look_ups + 1
+    address = address_of(tree, parent, text, start, stop)
+    tree.look_ups = tree.look_ups + 1
     known: int = tree.index[at(_slot(tree, address))]
     return _add_child(tree, patterns, parent, text[start:stop], address) if rarely(not known) else known
 
@@ -88,13 +93,16 @@ def _slot(tree: Tree, address: Key) -> int:
 
 @inline
 def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, address: Key) -> int:
-    parent, paths = tree.fields[at(parent_number)], tree.paths
+    parent = tree.fields[at(parent_number)]
+    paths = tree.paths
     inherited = parent.path_stop - parent.path_start
     if tree.paths_stop + inherited + len(key) > len(paths) - WIDE_BLOCK:
         return NO_ROOM
     copy_record(tree.fields, tree.size, tree.fields, parent_number)
     child = tree.fields[at(tree.size)]
-    child.number, child.address, child.path_start = tree.size, address, tree.paths_stop
+    child.number = tree.size
+    child.address = address
+    child.path_start = tree.paths_stop
 
     copy_bytes(paths, child.path_start, paths, parent.path_start, inherited)
     paths[at(child.path_start + inherited)] = DOT
@@ -108,7 +116,9 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
     child.key = key_of(NO_KEY, paths, child.name_start, child.path_stop)
     child.cost = 1 + ((child.path_stop - child.path_start) << 32)
     tree.index[at(_slot(tree, address))] = child.number
-    tree.size, tree.paths_stop, tree.newest_parent = tree.size + 1, child.path_stop, parent_number
+    tree.size = tree.size + 1
+    tree.paths_stop = child.path_stop
+    tree.newest_parent = parent_number
     tree.longest_path = max(tree.longest_path, child.path_stop - child.path_start)
     tree.is_full = tree.size > FULL_FIELDS or tree.paths_stop > FULL_PATHS
     return int(child.number)
@@ -117,7 +127,8 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
 @inline
 def _apply_settings(tree: Tree, patterns: Patterns, field: Field) -> None:
     """`field` comes with its parent's marks, and keeps all but the role and conditions."""
-    field.role, field.conditions = Use.NOTHING.value, 0
+    field.role = Use.NOTHING.value
+    field.conditions = 0
     wanted_below = False
     for index in range(len(patterns.of_paths)):
         pattern = patterns.of_paths[index]
@@ -131,7 +142,8 @@ def _apply_settings(tree: Tree, patterns: Patterns, field: Field) -> None:
 
     opens_example = field.role == Use.FEATURES or field.role == Use.ROOT
     if opens_example:
-        field.name_start, field.in_example = field.path_stop, True
+        field.name_start = field.path_stop
+        field.in_example = True
     allowed_below = _apply_names(tree, patterns, field)
     field.ignored |= field.role == Use.LABEL or field.role == Use.WEIGHT
     _derive_flags(field)
@@ -151,7 +163,9 @@ def _apply_names(tree: Tree, patterns: Patterns, field: Field) -> bool:
     """Returns whether --fields may name something below it."""
     allowed_below = False
     for index in range(len(patterns.of_names) if field.in_example else 0):
-        pattern, start, stop = patterns.of_names[index], field.name_start, field.path_stop
+        pattern = patterns.of_names[index]
+        start = field.name_start
+        stop = field.path_stop
         if matches(patterns.text, pattern, tree.paths, start, stop):
             _mark(field, pattern)
         if pattern.use == Use.ALLOW:

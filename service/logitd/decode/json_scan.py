@@ -42,12 +42,18 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
     text = out.text
     index = skip_space(text, index + 3 * _starts_with(text, index, _BYTE_ORDER_MARK, 3))
     is_object = text[at(index)] == OPEN_OBJECT
-    field, parent = TOP if is_object else IGNORED, IGNORED
-    depth, position, closer, budget = 0, 0, 0, FIELD_BUDGET
+    field = TOP if is_object else IGNORED
+    parent = IGNORED
+    depth = 0
+    position = 0
+    closer = 0
+    budget = FIELD_BUDGET
     kept = NO_FEATURES_KEY
     while True:
         # A value of `field` starts here.
-        byte, record, guess = text[at(index)], tree.fields[at(field)], tree.after[at(field)]
+        byte = text[at(index)]
+        record = tree.fields[at(field)]
+        guess = tree.after[at(field)]
         if rarely(not record.ordinary and record.role == Use.FEATURES and field != parent):
             kept = begin_features(out, byte | 32 == LOWER_N)  # null or NaN
         if byte == QUOTE:
@@ -57,9 +63,15 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
                 return Outcome.TOO_DEEP.value
             reject_container(out, record.role)
             level = out.levels[at(depth)]
-            level.field, level.position, level.closer = parent, position, closer
-            parent, position, closer, depth = field, -1, byte + _TO_CLOSER, depth + 1
-            guess, index = tree.inside[at(field)], index + 1
+            level.field = parent
+            level.position = position
+            level.closer = closer
+            parent = field
+            position = -1
+            closer = byte + _TO_CLOSER
+            depth = depth + 1
+            guess = tree.inside[at(field)]
+            index = index + 1
         else:
             index = _take_bare(out, patterns, record, index)
         if rarely(index == BROKEN):
@@ -67,7 +79,8 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
 
         # Go on to the next value, and close what ends before it.
         while rarely(closer != CLOSE_OBJECT or not _guess_matches(guess, text, index)):
-            start, index = index, skip_space(text, index)
+            start = index
+            index = skip_space(text, index)
             if depth == 0:
                 keep_features(out, kept)
                 outcome = Outcome.EXAMPLE.value if is_object else Outcome.NOT_AN_OBJECT.value
@@ -75,9 +88,13 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             if text[at(index)] == closer:
                 if tree.fields[at(parent)].role == Use.FEATURES:
                     kept = end_features(out)
-                depth, guess, index = depth - 1, tree.after[at(parent)], index + 1
+                depth = depth - 1
+                guess = tree.after[at(parent)]
+                index = index + 1
                 level = out.levels[at(depth)]
-                parent, position, closer = level.field, level.position, level.closer
+                parent = level.field
+                position = level.position
+                closer = level.closer
                 continue
             if position >= 0 and text[at(index)] != COMMA:
                 return Outcome.MALFORMED.value
@@ -95,8 +112,10 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
                 return Outcome.MALFORMED.value if field == BAD_KEY else Outcome.TOO_MANY_FEATURES.value
             break
         else:
-            field, index = guess.field, index + guess.length
-        position, budget = position + 1, budget - tree.fields[at(field)].cost
+            field = guess.field
+            index = index + guess.length
+        position = position + 1
+        budget = budget - tree.fields[at(field)].cost
         if rarely(over_budget(budget)):
             return Outcome.TOO_MANY_FEATURES.value
 
@@ -113,7 +132,8 @@ def _read_key(
     out: Decoded, tree: Tree, patterns: Patterns, parent: int, guess: Record, start: int, index: int
 ) -> tuple[int, int]:
     """The field of the member at `index`, and where its value starts. All from `start` on is the next guess."""
-    text, quote = out.text, skip_space(out.text, index)
+    text = out.text
+    quote = skip_space(out.text, index)
     if text[at(quote)] != QUOTE:
         return BAD_KEY, index
     stop, after = read_string(text, quote + 1, not tree.fields[at(parent)].pruned)
@@ -123,7 +143,8 @@ def _read_key(
     value = skip_space(text, colon + 1)
     field = named_child(tree, patterns, parent, text, quote + 1, stop)
     if field > IGNORED and stop + 1 == after and value - start <= WIDE_BLOCK:  # and no escape was undone
-        guess.field, guess.length = field, value - start
+        guess.field = field
+        guess.length = value - start
         copy_bytes(guess.spelling, 0, text, start, WIDE_BLOCK)
     return field, value
 

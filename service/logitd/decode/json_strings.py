@@ -8,7 +8,8 @@ QUOTE, COLON, BACKSLASH, LOWER_U = b'":\\u'
 ZERO, NINE, LOWER_A, LOWER_F = b"09af"
 BROKEN = -1
 _WHITE_SPACE = sum(1 << byte for byte in b" \t\n\r")
-_ESCAPES, _ESCAPED = tuple(b'"\\/bfnrt'), tuple(b'"\\/\b\f\n\r\t')
+_ESCAPES = tuple(b'"\\/bfnrt')
+_ESCAPED = tuple(b'"\\/\b\f\n\r\t')
 
 
 @inline
@@ -48,7 +49,8 @@ def _read_rest(text: Array, index: int, matters: bool) -> tuple[int, int]:
         if byte == BACKSLASH:
             code, index = _read_escape(text, index + 1)
         elif byte >= 0x80 and not matters:
-            code, index = 0, index + 1
+            code = 0
+            index = index + 1
         elif byte >= 0x20:
             code, index = read_character(text, index)
         else:

@@ -58,19 +58,22 @@ def read_number(text: Array, start: int, scratch: int) -> Numeral:
     negative = text[at(start)] == MINUS
     digits = start + negative
     point, mantissa = _read_digits(text, digits, _U(0))
-    whole_digits, follows = point - digits, text[at(point)]
+    whole_digits = point - digits
+    follows = text[at(point)]
     is_whole = follows != POINT and follows | 32 != LOWER_E and whole_digits < len(_LEAST)
     if is_whole and mantissa >= max(_LEAST[at(whole_digits)], _U(negative)):
         value = float(-np.int64(mantissa) if negative else np.int64(mantissa))
         return Numeral(value, start, digits, point, point, point, 0, True, True)
 
     is_json = (whole_digits == 1) | ((whole_digits > 1) & (text[at(digits)] != ZERO))
-    digits_stop, decimals = point, 0
+    digits_stop = point
+    decimals = 0
     if follows == POINT:
         digits_stop, mantissa = _read_digits(text, point + 1, mantissa)
         decimals = digits_stop - point - 1
         is_json &= decimals > 0
-    stop, exponent = digits_stop, 0
+    stop = digits_stop
+    exponent = 0
     if rarely(text[at(stop)] | 32 == LOWER_E):
         stop, exponent = _read_exponent(text, stop)
     size = -1.0
@@ -170,7 +173,8 @@ def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int
     for index in range(start, stop):
         text[end] = text[index]
         end += text[index] != POINT
-    text[end], text[end + 1] = LOWER_E, MINUS if power < 0 else PLUS
+    text[end] = LOWER_E
+    text[end + 1] = MINUS if power < 0 else PLUS
     text[write_integer(text, end + 2, abs(power))] = 0
     size: float = strtod(text, scratch)
     return size

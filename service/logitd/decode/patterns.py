@@ -88,7 +88,8 @@ def compile_patterns(settings: FieldSettings, whole_categories: bool, labelled: 
 
 
 def _path_patterns(settings: FieldSettings, conditions: dict[str, int]) -> list[tuple[Use, str, int]]:
-    root, path = settings.root, settings.path_of
+    root = settings.root
+    path = settings.path_of
     # Of two roles for one field, the later wins.
     return [
         *([(Use.ROOT, root, 0)] if root else []),
@@ -130,7 +131,8 @@ def _aliases(name: str, settings: FieldSettings) -> set[str]:
 
 def _label_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
     """The first match decides, so a named word comes before a built-in one, and a wildcard comes last."""
-    named, built_in = [], []
+    named = []
+    built_in = []
     sides = (Use.NEGATIVE, settings.negative_label), (Use.POSITIVE, settings.positive_label)
     for (use, words), defaults in zip(sides, _BUILT_IN_LABELS, strict=True):
         named += [(use, spelling, 0) for word in words for spelling in _spellings(word)]
@@ -155,11 +157,14 @@ def _lower(byte: int) -> int:
 @inline
 def matches(spelled: Array, pattern: Record, text: Array, start: int, stop: int) -> bool:
     """Whether the text fits the pattern, in any ASCII letter case."""
-    here, after_star, retry = pattern.start, -1, start
+    here = pattern.start
+    after_star = -1
+    retry = start
     while start < stop:
         if here < pattern.stop and spelled[at(here)] == STAR:
             here += 1
-            after_star, retry = here, start
+            after_star = here
+            retry = start
         elif here < pattern.stop and spelled[at(here)] == _lower(text[at(start)]):
             here += 1
             start += 1
@@ -167,7 +172,8 @@ def matches(spelled: Array, pattern: Record, text: Array, start: int, stop: int)
             return False
         else:
             retry += 1
-            here, start = after_star, retry
+            here = after_star
+            start = retry
     while here < pattern.stop and spelled[at(here)] == STAR:
         here += 1
     return bool(here == pattern.stop)

@@ -25,7 +25,9 @@ def prefetch_fields(out: Decoded, tree: Tree, start: int, end: int) -> None:
 @inline
 def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
     """A key stands before a colon, in quotes or after a space."""
-    text, homes, count = out.text, tree.prefetched, 0
+    text = out.text
+    homes = tree.prefetched
+    count = 0
     while index < end and count < len(homes):
         colons = (
             bytes_between(text, index, COLON, COLON)

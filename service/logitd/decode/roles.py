@@ -122,7 +122,8 @@ def _take_label(out: Decoded, patterns: Patterns, start: int, stop: int) -> None
         if matches(patterns.text, word, out.text, start, stop):
             label = 1.0 if word.use == Use.POSITIVE else 0.0
             if out.message.label_fault == Outcome.MISSING_LABEL:
-                out.message.label, out.message.label_fault = label, Outcome.EXAMPLE.value
+                out.message.label = label
+                out.message.label_fault = Outcome.EXAMPLE.value
             if label == out.message.label:  # two labels that differ are as bad as an unreadable one
                 return
             break

@@ -57,13 +57,15 @@ def is_plain_decimal(number: Numeral, stop: int) -> bool:
 
 @inline
 def _is_text(text: Array, start: int, stop: int) -> bool:
-    parts, after_space = 0, 1
+    parts = 0
+    after_space = 1
     for index in range(start, stop, BLOCK):
         spaces = bytes_between(text, index, 0, SPACE)
         part_starts = ~spaces & (spaces << 1 | after_space) & ((1 << min(stop - index, BLOCK)) - 1)
         after_space = spaces >> (BLOCK - 1)
         while part_starts:
-            parts, part_starts = parts + 1, part_starts & (part_starts - 1)
+            parts = parts + 1
+            part_starts = part_starts & (part_starts - 1)
         if parts >= TEXT_PARTS:
             return True
     return False
@@ -72,7 +74,10 @@ def _is_text(text: Array, start: int, stop: int) -> bool:
 @inline
 def _add_words(out: Decoded, field: Field, start: int, stop: int) -> None:
     """Each word is lowered where it stands."""
-    text, counts, word, end = out.text, out.counts, start, start
+    text = out.text
+    counts = out.counts
+    word = start
+    end = start
     while start < stop:
         code, start = read_character(text, start)
         letter = fold(code)
@@ -105,7 +110,8 @@ def add_numeric(out: Decoded, field: Field, value: float) -> None:
     count = out.counts.numbers
     if rarely(not abs(value) <= limits.NUMBER_SIZE):
         out.message.feature_fault = Outcome.NUMBER_TOO_LARGE.value
-    out.numbers.keys[at(count)], out.numbers.values[at(count)] = field.key, value
+    out.numbers.keys[at(count)] = field.key
+    out.numbers.values[at(count)] = value
     _name(out.numbers.names[at(count)], field, 0, 0)
     out.counts.numbers = count + 1
 
@@ -113,7 +119,8 @@ def add_numeric(out: Decoded, field: Field, value: float) -> None:
 @inline
 def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
     """The span of the plain spelling of the finite number that starts here, and whether it is whole."""
-    counts, start = out.counts, out.counts.text
+    counts = out.counts
+    start = out.counts.text
     stop, whole = write_plainly(out.text, read_number(out.text, index, start), start)
     if stop > counts.text_limit:
         out.message.feature_fault = Outcome.TOO_MANY_FEATURES.value
@@ -133,4 +140,7 @@ def add_category(out: Decoded, field: Field, start: int, stop: int, wanted: bool
 
 @inline
 def _name(name: Record, field: Field, start: int, stop: int) -> None:
-    name.field, name.partner, name.start, name.stop = field.number, 0, start, stop
+    name.field = field.number
+    name.partner = 0
+    name.start = start
+    name.stop = stop

@@ -38,7 +38,8 @@ def scan_vw(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) 
 
 @inline
 def scan_libsvm(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) -> int:
-    text, comment = out.text, index
+    text = out.text
+    comment = index
     while comment < end and text[at(comment)] != HASH:
         comment += 1
     text[at(comment)] = 0
@@ -57,7 +58,8 @@ def scan_libsvm(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: i
 @inline
 def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
     """The label and importance. A tag is the last word, if it starts with an apostrophe or touches the bar."""
-    text, words = out.text, 0
+    text = out.text
+    words = 0
     while _skip_space(text, index, bar) < bar:
         index = start = _skip_space(text, index, bar)
         while index < bar and text[at(index)] > SPACE:
@@ -80,7 +82,11 @@ def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
 def _read_features(
     out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int, is_libsvm: bool
 ) -> int:
-    text, namespace, scale, unnamed, budget = out.text, TOP, 1.0, 0, FIELD_BUDGET
+    text = out.text
+    namespace = TOP
+    scale = 1.0
+    unnamed = 0
+    budget = FIELD_BUDGET
     while True:
         start = _skip_space(text, index, end)
         if start == end:
@@ -89,11 +95,13 @@ def _read_features(
             return Outcome.MALFORMED.value
         opens_namespace = False
         if rarely(text[at(start)] == BAR):
-            opens_namespace, start = True, start + 1
+            opens_namespace = True
+            start = start + 1
         index = stop = _token_stop(text, start)
         if text[at(stop)] == COLON and not _starts_number(text[at(stop + 1)]) and not opens_namespace:
             if _is_missing(text, stop + 1):
-                index, unnamed = _token_stop(text, stop + 1), unnamed + (start == stop)
+                index = _token_stop(text, stop + 1)
+                unnamed = unnamed + (start == stop)
                 continue
             index = stop = _chain_stop(text, stop)
         has_value = text[at(stop)] == COLON
@@ -109,10 +117,12 @@ def _read_features(
 
         if opens_namespace:
             field = namespace = named_child(tree, patterns, TOP, text, start, stop) if stop > start else TOP
-            scale, unnamed = number.value, 0
+            scale = number.value
+            unnamed = 0
         elif has_value or scale != 1:
             if start == stop:
-                field, unnamed = numbered_child(out, tree, patterns, namespace, unnamed), unnamed + 1
+                field = numbered_child(out, tree, patterns, namespace, unnamed)
+                unnamed = unnamed + 1
             else:
                 field = named_child(tree, patterns, namespace, text, start, stop)
             _take_number(out, patterns, tree.fields[at(max(field, IGNORED))], number, scale)

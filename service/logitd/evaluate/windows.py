@@ -91,12 +91,14 @@ class Windows:
                 self._penalty, self.frozen.weights, gradient, window["weight"]
             )
             if window["frozen_cost"] <= window["best_cost"]:
-                self.best, window["best_penalty"] = self.frozen, window["frozen_penalty"]
+                self.best = self.frozen
+                window["best_penalty"] = window["frozen_penalty"]
         window["weight"] = window["frozen_cost"] = window["best_cost"] = 0
 
     def keep(self, kept: Kept) -> None:
         """Follow an eviction."""
-        self.frozen, self.best = self.frozen.keep(kept), self.best.keep(kept)
+        self.frozen = self.frozen.keep(kept)
+        self.best = self.best.keep(kept)
         self._window["best_penalty"] = _summarise(self._penalty, self.best.weights, self.best.weights)[0]
 
     def open(self, model: Parameters, seen: int, until_full: int, whole_set: bool) -> None:
@@ -105,7 +107,8 @@ class Windows:
         window["frozen_penalty"], step_norm, window["nonzero"] = _summarise(
             self._penalty, model.weights, self.frozen.weights
         )
-        window["step_norm"], self.frozen = step_norm if seen else math.nan, model
+        window["step_norm"] = step_norm if seen else math.nan
+        self.frozen = model
         self.schedule(seen, whole_set, until_full)
 
     def schedule(self, seen: int, whole_set: bool, until_full: int = ENDLESS) -> None:
@@ -144,7 +147,8 @@ def _restored_parameters(state: State) -> Parameters:
 
 def _empty_state() -> State:
     window = np.zeros(1, WINDOW)
-    window["stop"], window["sample_period"] = SHORTEST, 1.0
+    window["stop"] = SHORTEST
+    window["sample_period"] = 1.0
     window[["objective", "best_objective", "gradient_norm", "step_norm", "nonzero"]] = math.nan
     nothing = Parameters(np.zeros(1), np.zeros(1, SCALING))._asdict()
     models = {**prefixed("frozen", nothing), **prefixed("best", nothing)}
@@ -162,10 +166,12 @@ def _measure(
     ring: Array,
     gradient: Array,
 ) -> None:
-    window, rows = windows[0], box[0]
+    window = windows[0]
+    rows = box[0]
     row = _next_sampled(window, 0, count, seen)
     while row < count:
-        head, coming = rows.heads[at(row + 1)], _next_sampled(window, row + 1, count, seen)
+        head = rows.heads[at(row + 1)]
+        coming = _next_sampled(window, row + 1, count, seen)
         if coming < count and len(frozen.weights) > CACHED_COLUMNS:
             _prefetch_row(frozen, best, gradient, rows, coming)
         logit = _score(frozen, rows, row)
@@ -214,7 +220,8 @@ def _next_sampled(window: Record, row: int, count: int, seen: int) -> int:
 @summing_kernel
 def _gradient_norm(penalty: Penalty, weights: Array, gradient: Array, importance: float) -> float:
     """Of the least subgradient. It empties the sums in `gradient`."""
-    square, gradient[INTERCEPT] = (gradient[INTERCEPT] / importance) ** 2, 0.0
+    square = (gradient[INTERCEPT] / importance) ** 2
+    gradient[INTERCEPT] = 0.0
     for column in range(1, len(gradient)):
         weight = weights[at(column)] if column < len(weights) else 0.0
         square += least_subgradient(penalty, weight, gradient[at(column)] / importance) ** 2
@@ -225,7 +232,9 @@ def _gradient_norm(penalty: Penalty, weights: Array, gradient: Array, importance
 @summing_kernel
 def _summarise(penalty: Penalty, weights: Array, former: Array) -> tuple[float, float, int]:
     """The weights' penalty, their distance from the former ones, and how many are not zero."""
-    cost, square, nonzero = 0.0, (weights[INTERCEPT] - former[INTERCEPT]) ** 2, 0
+    cost = 0.0
+    square = (weights[INTERCEPT] - former[INTERCEPT]) ** 2
+    nonzero = 0
     for column in range(1, len(weights)):
         weight = weights[at(column)]
         cost += penalty.l1 * abs(weight) + penalty.l2 * weight * weight

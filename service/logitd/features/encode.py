@@ -50,7 +50,9 @@ class _Context(NamedTuple):
 
 @kernel
 def _encode(table: Any, learning: Learning, boxes: tuple[Boxed, Boxed, Boxed], first: int, stop: int) -> int:
-    source, tree, rows = boxes[0][0], boxes[1][0], boxes[2][0]
+    source = boxes[0][0]
+    tree = boxes[1][0]
+    rows = boxes[2][0]
     end = 0
     for row in range(stop - first):
         before, example = source.heads[at(first + row)], source.heads[at(first + row + 1)]
@@ -135,7 +137,9 @@ def _add_numbers(
     context: _Context, learning: Learning, before: Record, example: Record, slope: int, end: int
 ) -> tuple[int, int, float]:
     """Where the slopes and the row now end, and the sum of the squares that it added."""
-    table, rows, numbers = context.table, context.rows, context.source.numbers
+    table = context.table
+    rows = context.rows
+    numbers = context.source.numbers
     square = 0.0
     if learning is not None:
         has_many = table.counts[0].numerics > CACHED_NUMERICS
@@ -146,13 +150,15 @@ def _add_numbers(
         prefetch(table.slots, home(table.slots, numbers.keys[at(entry + LOOK_AHEAD)]))
         if has_many:
             _prefetch_numeric(table, numbers.keys[at(entry + LOOK_AHEAD // 2)])
-        key, unscaled = numbers.keys[at(entry)], numbers.values[at(entry)]
+        key = numbers.keys[at(entry)]
+        unscaled = numbers.values[at(entry)]
         target = _target_once(
             context, learning, key, _place(context, learning, key, Kind.SLOPE.value, entry, 0)
         )
         if rarely(target == EMPTY):
             continue
-        numeric, scaling = table.numerics[at(target)], table.scalings[at(target)]
+        numeric = table.numerics[at(target)]
+        scaling = table.scalings[at(target)]
         origin = rows.slopes[at(slope)]
         origin.unscaled = unscaled
         origin.numeric = target

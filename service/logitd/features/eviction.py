@@ -14,7 +14,8 @@ _COLUMN = 2**_COLUMN_BITS - 1
 
 def most_used(columns: Array, last_seen: Array, now: int, most: int, name_bytes: int) -> Array:
     """Which columns to keep: as many as both limits allow."""
-    ranks, keep = np.empty(len(columns), np.int64), np.zeros(len(columns), np.bool_)
+    ranks = np.empty(len(columns), np.int64)
+    keep = np.zeros(len(columns), np.bool_)
     _rank(columns, last_seen, now, ranks)
     ranks.sort()
     _mark(columns, ranks[:most], name_bytes, keep)
@@ -25,7 +26,8 @@ def most_used(columns: Array, last_seen: Array, now: int, most: int, name_bytes:
 def _rank(columns: Array, last_seen: Array, now: int, ranks: Array) -> None:
     """Each rank ends in its column's number, since numbers sort many times faster than their order does."""
     for number in range(len(columns)):
-        column, last = columns[at(number)], last_seen[at(number)]
+        column = columns[at(number)]
+        last = last_seen[at(number)]
         seen_once = (column.first_seen == last) & (column.kind != Kind.BUCKET)  # buckets are few, and return
         ranks[at(number)] = (seen_once << 32 | np.uint32(now - last)) << _COLUMN_BITS | number
     ranks[INTERCEPT] = INTERCEPT
@@ -53,7 +55,8 @@ def pack(columns: Array, names: Array, keep: Array, new_columns: Array, new_name
             copy_bytes(new_names, end, names, start, stop - start)
             copy_record(new_columns, count, columns, number)
             end += stop - start
-            new_columns[at(count)].name_stop, count = end, count + 1
+            new_columns[at(count)].name_stop = end
+            count = count + 1
         start = stop
 
 

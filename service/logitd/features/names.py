@@ -12,7 +12,8 @@ from logitd.decode.keys import NO_KEY, key_of
 Parts = list[list[str]]  # [field] or [field, category]; two of them for a crossed feature
 # UTF-8 never holds these two bytes, so they can part the pieces of a stored name.
 BEFORE_VALUE, BEFORE_PARTNER = 0xFF, 0xFE
-_BEFORE_VALUE, _BEFORE_PARTNER = bytes([BEFORE_VALUE]), bytes([BEFORE_PARTNER])
+_BEFORE_VALUE = bytes([BEFORE_VALUE])
+_BEFORE_PARTNER = bytes([BEFORE_PARTNER])
 _CHUNK = 2**16  # names
 
 

@@ -51,7 +51,10 @@ def scaled(scaling: Record, value: float) -> float:
 @inline
 def start_statistics(numeric: Record, scaling: Record, value: float, now: int, textbook: bool) -> None:
     """For a new feature. The count starts at −2, since the two extremes are held out."""
-    numeric.count, numeric.lowest, numeric.highest, numeric.period_start = -2.0, value, value, now
+    numeric.count = -2.0
+    numeric.lowest = value
+    numeric.highest = value
+    numeric.period_start = now
     scaling.gain, scaling.limit = (1.0, limits.NUMBER_SIZE) if textbook else (_STEEP, 1.0)
 
 
@@ -75,7 +78,8 @@ def observe(numeric: Record, scaling: Record, value: float, now: int) -> None:
     numeric.lowest, numeric.highest = min(lowest, value), max(highest, value)
     numeric.count = min(numeric.count + 1, MEMORY)
     if numeric.count > 0:
-        share, gap = 1 / numeric.count, max(lowest, min(value, highest)) - numeric.mean
+        share = 1 / numeric.count
+        gap = max(lowest, min(value, highest)) - numeric.mean
         mean, variance = numeric.mean + share * gap, (1 - share) * (numeric.variance + share * gap * gap)
         is_above = (gap > 0) & (gap * gap > ABOVE**2 * numeric.variance)
         numeric.above_share += (is_above - numeric.above_share) / (numeric.count + 2)
@@ -96,7 +100,8 @@ def _update_frequency(numeric: Record, now: int, occurrences: int) -> None:
             RARE_BELOW if numeric.frequent else FREQUENT_ABOVE
         )
         numeric.bucketed = (numeric.bucketed | numeric.frequent) & (numeric.above_share < RISING_SHARE)
-        numeric.period_start, numeric.occurrences = now + 1, 0
+        numeric.period_start = now + 1
+        numeric.occurrences = 0
 
 
 @inline
@@ -106,7 +111,8 @@ def buckets(value: float) -> tuple[int, int, float]:
     A bucket is a float's biased exponent with the value's sign, so that zero has bucket 0.
     """
     bits = bits_of(abs(value))
-    inner, sign = bits >> 52, -1 if value < 0 else 1
+    inner = bits >> 52
+    sign = -1 if value < 0 else 1
     return sign * inner, sign * (inner + 1), float_of(bits & _FRACTION | 1023 << 52) - 1.0
 
 

@@ -22,7 +22,8 @@ class Declined(Exception):
 
     def __init__(self, status: int, reason: str, message: str, **details: int) -> None:
         super().__init__(message)
-        self.status, self._body = status, {"error": message, "reason": reason, **details}
+        self.status = status
+        self._body = {"error": message, "reason": reason, **details}
 
     def response(self) -> JSONResponse:
         headers = {
@@ -51,7 +52,8 @@ class Access:
         if self.is_closed:
             raise Declined(403, "off", CLOSED)
         # Any site can make a browser call a loopback port, and can point its own name at 127.0.0.1.
-        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+        host = headers.get(b"host", b"localhost")
+        origin = headers.get(b"origin")
         is_local = _names_loopback(host)
         if not (is_local or self._anyone):
             raise Declined(403, "host", "without a token, the Host header must name a loopback address")

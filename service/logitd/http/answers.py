@@ -98,7 +98,9 @@ def _results(model: Model, examples: Examples, explain: bool) -> bytes:
 
 def _rejection(batch: Batch, is_list: bool) -> Declined:
     place = int(np.flatnonzero(batch.outcomes)[0])
-    outcome, index, syntax = Outcome(batch.outcomes[place]), batch.first + place, batch.messages.syntax
+    outcome = Outcome(batch.outcomes[place])
+    index = batch.first + place
+    syntax = batch.messages.syntax
     is_bad_text = outcome is Outcome.MALFORMED and syntax != "json"
     cause = f"it is not a line of {syntax} text" if is_bad_text else _CAUSES[outcome.reason]
     reason = "empty" if outcome is Outcome.SKIPPED else outcome.reason

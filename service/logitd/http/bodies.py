@@ -48,7 +48,11 @@ def _check_count(examples: int) -> None:
 @kernel
 def _find_cuts(data: Array, start: int, cuts: Array) -> int:
     """Before the first element, at the array's own commas, and at its end. The decoder judges the elements."""
-    cuts[0], count, depth, in_string, escaped = start - 1, 1, 0, False, False
+    cuts[0] = start - 1
+    count = 1
+    depth = 0
+    in_string = False
+    escaped = False
     for block in range(start, len(data), BLOCK):
         if depth and not escaped and block + BLOCK <= len(data) and _is_plain(data, block):
             in_string ^= _is_odd(bytes_between(data, block, _QUOTE, _QUOTE))
@@ -61,7 +65,8 @@ def _find_cuts(data: Array, start: int, cuts: Array) -> int:
                 depth += byte | 32 == _OPEN_OBJECT  # or a list: the brackets differ by one bit
                 depth -= byte | 32 == _CLOSE_OBJECT
                 if depth < 0 or (depth == 0 and byte == _COMMA):
-                    cuts[count], count = index, count + 1
+                    cuts[count] = index
+                    count = count + 1
                     if depth < 0 or count == len(cuts):
                         return count
     return count

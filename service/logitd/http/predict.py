@@ -28,7 +28,8 @@ class Predict:
 
     def __init__(self, access: Access, current: Callable[[], Served]) -> None:
         self.requests = Requests()
-        self._access, self._current = access, current
+        self._access = access
+        self._current = current
         self._executor = ThreadPoolExecutor(1, "predict")
         self._held = 0
 
@@ -66,14 +67,17 @@ class Predict:
 
     async def _read(self, receive: Receive, held: list[int]) -> bytes:
         """What counts against the room for large bodies is noted in `held`."""
-        chunks, size, more = [], 0, True
+        chunks = []
+        size = 0
+        more = True
         try:
             async with asyncio.timeout(READ_SECONDS):
                 while more:
                     event = await receive()
                     if event["type"] == "http.disconnect":
                         raise ClientDisconnect
-                    chunk, more = event["body"], event["more_body"]
+                    chunk = event["body"]
+                    more = event["more_body"]
                     chunks.append(chunk)
                     size += len(chunk)
                     if size > QUICK_BYTES:
@@ -104,7 +108,8 @@ def _check_size(size: int) -> None:
 @lru_cache(16)
 def _options(query: bytes) -> tuple[Syntax, bool]:
     given = dict(parse_qsl(query.decode("latin-1").lower(), keep_blank_values=True))
-    syntax, explain = given.pop("format", "json"), given.pop("explain", "false")
+    syntax = given.pop("format", "json")
+    explain = given.pop("explain", "false")
     if given or syntax not in get_args(Syntax) or explain not in _SWITCH:
         raise Declined(400, "bad_query", "the query may hold explain=true|false and format=json|vw|libsvm")
     return cast(Syntax, syntax), _SWITCH[explain]

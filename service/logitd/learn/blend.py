@@ -31,7 +31,8 @@ BLEND = np.dtype(
 def new_blend(members: int) -> Array:
     """A record for each member. They start with equal coefficients."""
     blend = np.zeros(members, BLEND)
-    blend["coefficient"], blend["covariance"] = 1 / members, PRIOR_VARIANCE * np.eye(members, SIZE)
+    blend["coefficient"] = 1 / members
+    blend["covariance"] = PRIOR_VARIANCE * np.eye(members, SIZE)
     return blend
 
 
@@ -39,9 +40,12 @@ def new_blend(members: int) -> Array:
 def combine(blend: Array, member_logits: Array, rows: Boxed, logits: Array) -> None:
     """Fill `logits` from the members', learning the coefficients row by row."""
     for row in range(len(logits)):
-        head, logit, clipped = rows[0].heads[at(row + 1)], 0.0, 0.0
+        head = rows[0].heads[at(row + 1)]
+        logit = 0.0
+        clipped = 0.0
         for k in range(SIZE):
-            member, own = blend[k], member_logits[k, at(row)]
+            member = blend[k]
+            own = member_logits[k, at(row)]
             member.logit = max(-CLIP, min(own, CLIP))
             member.loss += head.weight * loss(own, head.label) - member.loss / LOSS_MEMORY
             member.importance += head.weight - member.importance / LOSS_MEMORY

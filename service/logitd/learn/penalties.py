@@ -56,11 +56,13 @@ def apply_pending(
     coordinate: Record, penalty: Penalty, step_sum: float, step_size: float, gain: float
 ) -> None:
     """Apply the penalties of the steps since the coordinate was last touched. `gain` is 1 / lag_scale."""
-    before, elapsed = weight_of(coordinate), coordinate.scale * (step_sum - coordinate.step_sum)
+    before = weight_of(coordinate)
+    elapsed = coordinate.scale * (step_sum - coordinate.step_sum)
     credit = coordinate.credit + penalty.l1 * elapsed
     excess = max(credit - penalty.l1 * coordinate.scale * step_size * CREDIT_EXAMPLES, 0.0)
     coordinate.raw = shrunk(coordinate.raw - before * _decayed(2 * penalty.l2 * elapsed), excess)
-    coordinate.credit, coordinate.step_sum = credit - excess, step_sum
+    coordinate.credit = credit - excess
+    coordinate.step_sum = step_sum
     coordinate.lag += (weight_of(coordinate) - before) * gain
 
 
@@ -73,7 +75,8 @@ def _add_unpenalised(coordinate: Record, change: float, scale: float) -> float:
 def add_to_weight(coordinate: Record, change: float, scale: float) -> float:
     """Move the raw value by a step of this scale, and return how far the weight moves."""
     before = weight_of(coordinate)
-    coordinate.raw, coordinate.scale = coordinate.raw + change, scale
+    coordinate.raw = coordinate.raw + change
+    coordinate.scale = scale
     return weight_of(coordinate) - before
 
 

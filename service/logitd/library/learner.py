@@ -173,7 +173,8 @@ class Learner:
         self._halt: Halt | None = None
 
     def _learn_waiting(self) -> None:
-        texts, self._waiting = self._waiting, []
+        texts = self._waiting
+        self._waiting = []
         self._waiting_bytes = 0
         if self._halt:
             raise self._halt

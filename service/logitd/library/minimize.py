@@ -92,8 +92,10 @@ def minimize(
         if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
             raise ValueError(f"{name} should be a whole number, 1 or more")
     with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported, not warned of
-        point, terms = Point(start, settings), _terms(samples, seed)
-        record, reason = _Record(objective, point), None
+        point = Point(start, settings)
+        terms = _terms(samples, seed)
+        record = _Record(objective, point)
+        reason = None
         while not reason:
             for _ in range(min(measure_every or samples or 1, steps - point.steps)):
                 if not point.step(gradient(point.x, *next(terms))):
@@ -114,25 +116,31 @@ def _terms(samples: int | None, seed: int) -> Iterator[tuple[int, ...]]:
 
 class _Record:
     def __init__(self, objective: Callable[[Array], Any], point: Point) -> None:
-        self._objective, self._point = objective, point
-        self.best_x, self._best = point.x.copy(), self._value()
-        self.history, self.at = [self._best], [0]
+        self._objective = objective
+        self._point = point
+        self.best_x = point.x.copy()
+        self._best = self._value()
+        self.history = [self._best]
+        self.at = [0]
         self._judged_at = 0
         if not math.isfinite(self._best):
             raise ValueError("the objective is not finite at the start")
 
     def measure(self, tolerance: float, shortest: int) -> Reason | None:
         """Why to stop, if at all. The norms are judged over no fewer steps than `shortest`: a whole pass."""
-        point, value = self._point, self._value()
+        point = self._point
+        value = self._value()
         self.history.append(value)
         self.at.append(point.steps)
         if not (point.is_finite and -math.inf < value < RUNAWAY * (1 + abs(self.history[0]))):
             return "diverged"
         if value < self._best:
-            self.best_x, self._best = point.x.copy(), value
+            self.best_x = point.x.copy()
+            self._best = value
         if point.steps - self._judged_at < shortest:
             return None
-        (gradient_norm, step_norm), self._judged_at = point.take_norms(), point.steps
+        (gradient_norm, step_norm) = point.take_norms()
+        self._judged_at = point.steps
         return (
             "gradient_norm" if gradient_norm <= tolerance else "step_norm" if step_norm <= tolerance else None
         )

@@ -37,17 +37,18 @@ _FINE, _NOT_FINITE, _OUT_OF_RANGE = range(3)
 
 class Point:
     def __init__(self, start: ArrayLike, settings: LearningSettings) -> None:
-        spec, self._x = RULES[settings.optimizer], np.array(start, np.float64, ndmin=1)
+        spec = RULES[settings.optimizer]
+        self._x = np.array(start, np.float64, ndmin=1)
         if self._x.ndim != 1 or not np.isfinite(self._x).all():
             raise ValueError("start should be a vector of finite numbers")
-        self.x, self.steps, self.is_finite = self._x.view(), 0, True
+        self.x = self._x.view()
+        self.steps = 0
+        self.is_finite = True
         self.x.flags.writeable = False
         self._rule = spec.make(settings.beta1, settings.beta2, settings.epsilon)
         step = np.zeros(1, _STEP_STATE)
-        step["schedule"], step["rate"] = (
-            schedule_named(settings.schedule or "constant"),
-            settings.learning_rate,
-        )
+        step["schedule"] = schedule_named(settings.schedule or "constant")
+        step["rate"] = settings.learning_rate
         step["l1"], step["l2"] = settings.l1, settings.l2
         coordinates = np.zeros(
             len(self._x), [(name, "f8") for name in (*_COORDINATE, *spec.state)] + PENALTY_STATE
@@ -60,7 +61,8 @@ class Point:
     def step(self, gradient: Any) -> bool:
         """Whether all is still finite."""
         if isinstance(gradient, tuple) and len(gradient) == 2 and np.ndim(gradient[0]):
-            indices, values = np.asarray(gradient[0]), np.array(gradient[1], np.float64)
+            indices = np.asarray(gradient[0])
+            values = np.array(gradient[1], np.float64)
             if (indices.size and indices.dtype.kind not in "iu") or not indices.shape == values.shape == (
                 indices.size,
             ):
@@ -73,7 +75,8 @@ class Point:
             verdict = _step_dense(self._rule, *self._state, values)
         if verdict == _OUT_OF_RANGE:
             raise ValueError(f"a sparse gradient has an index outside 0 to {len(self._x) - 1}")
-        self.steps, self.is_finite = self.steps + 1, verdict == _FINE
+        self.steps = self.steps + 1
+        self.is_finite = verdict == _FINE
         return self.is_finite
 
     def apply_penalties(self) -> float:
@@ -87,14 +90,16 @@ class Point:
 
 @inline
 def _begin_step(step: Record) -> Penalty:
-    step.steps, step.counted = step.steps + 1, step.counted + 1
+    step.steps = step.steps + 1
+    step.counted = step.counted + 1
     step.step_size = scheduled(step.schedule, step.rate, step.steps)
     return Penalty(step.l1, step.l2)
 
 
 @kernel
 def _step_dense(rule: Rule, step_states: Array, coordinates: Array, x: Array, gradient: Array) -> int:
-    step, finite = step_states[0], True
+    step = step_states[0]
+    finite = True
     penalty = _begin_step(step)
     for index in range(len(x)):
         coordinate = coordinates[index]
@@ -104,7 +109,9 @@ def _step_dense(rule: Rule, step_states: Array, coordinates: Array, x: Array, gr
         weight = shrunk(weight - step.step_size * direction, reach * penalty.l1) / (
             1 + 2 * reach * penalty.l2
         )
-        x[index], coordinate.raw, coordinate.credit = weight, weight, 0.0
+        x[index] = weight
+        coordinate.raw = weight
+        coordinate.credit = 0.0
         coordinate.gradients += gradient[index]
         finite &= math.isfinite(weight)
     return _FINE if finite else _NOT_FINITE
@@ -114,7 +121,8 @@ def _step_dense(rule: Rule, step_states: Array, coordinates: Array, x: Array, gr
 def _step_sparse(
     rule: Rule, step_states: Array, coordinates: Array, x: Array, indices: Array, values: Array
 ) -> int:
-    step, finite = step_states[0], True
+    step = step_states[0]
+    finite = True
     for entry in range(len(indices)):  # an index may come twice
         if not 0 <= indices[entry] < len(x):
             return _OUT_OF_RANGE
@@ -126,7 +134,8 @@ def _step_sparse(
             _current_weight(penalty, step, coordinate)
             direction, scale = move(rule, coordinate, coordinate.gathered, math.inf)
             add_to_weight(coordinate, -step.step_size * direction, scale)
-            coordinate.gradients, coordinate.gathered = coordinate.gradients + coordinate.gathered, 0.0
+            coordinate.gradients = coordinate.gradients + coordinate.gathered
+            coordinate.gathered = 0.0
     step.step_sum += step.step_size
     for index in indices:
         x[index] = _current_weight(penalty, step, coordinates[index])
@@ -144,7 +153,8 @@ def _current_weight(penalty: Penalty, step: Record, coordinate: Record) -> float
 
 @kernel
 def _apply_penalties(step_states: Array, coordinates: Array, x: Array) -> float:
-    step, cost = step_states[0], 0.0
+    step = step_states[0]
+    cost = 0.0
     for index in range(len(x)):
         x[index] = _current_weight(Penalty(step.l1, step.l2), step, coordinates[index])
         cost += step.l1 * abs(x[index]) + step.l2 * x[index] * x[index]
@@ -153,12 +163,15 @@ def _apply_penalties(step_states: Array, coordinates: Array, x: Array) -> float:
 
 @kernel
 def _take_norms(step_states: Array, coordinates: Array, x: Array) -> tuple[float, float]:
-    step, gradient_square, step_square = step_states[0], 0.0, 0.0
+    step = step_states[0]
+    gradient_square = 0.0
+    step_square = 0.0
     for index in range(len(x)):
         coordinate = coordinates[index]
         mean = coordinate.gradients / step.counted
         gradient_square += least_subgradient(Penalty(step.l1, step.l2), coordinate.former, mean) ** 2
         step_square += (x[index] - coordinate.former) ** 2
-        coordinate.gradients, coordinate.former = 0.0, x[index]
+        coordinate.gradients = 0.0
+        coordinate.former = x[index]
     step.counted = 0
     return math.sqrt(gradient_square), math.sqrt(step_square)

@@ -68,10 +68,12 @@ class Effects:
 
     def strongest(self, count: int) -> list[dict[str, Any]]:
         """The features that move the logit furthest. A number with buckets is judged over its usual values."""
-        categories, numerics = self._weighted(Kind.CATEGORY), np.arange(1, len(self._numerics))
+        categories = self._weighted(Kind.CATEGORY)
+        numerics = np.arange(1, len(self._numerics))
         bucketed = self._numerics["bucketed"][1:] != 0
         silenced = self._scalings["limit"][1:] == 0  # as a number that keeps rising is
-        plain, curved = numerics[~bucketed & ~silenced], numerics[bucketed]
+        plain = numerics[~bucketed & ~silenced]
+        curved = numerics[bucketed]
         categories = categories[_largest(self._weights[categories], count)]
         plain = plain[_largest(self._weights[self._numerics["column"][plain]], count)]
         found = [

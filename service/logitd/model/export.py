@@ -66,7 +66,8 @@ def _cell(name: Parts) -> str:
 
 def _lines(rows: Iterable[tuple[Any, ...]]) -> bytes:
     """The name is quoted and comes first, so it stays one cell whichever separator a spreadsheet assumes."""
-    text, blanks = io.StringIO(), ("",) * len(CSV_HEADER)
+    text = io.StringIO()
+    blanks = ("",) * len(CSV_HEADER)
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerows(row + blanks[len(row) :] for row in rows)
     return text.getvalue().encode()

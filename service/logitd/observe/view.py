@@ -13,7 +13,8 @@ MATURE = 50_000  # examples
 
 
 def view(snapshot: Snapshot, history: dict[str, Any]) -> dict[str, Any]:
-    activity, learning = snapshot.activity, snapshot.learning
+    activity = snapshot.activity
+    learning = snapshot.learning
     tone, status = _status(snapshot)
     return {
         "time": time.time(),
@@ -42,7 +43,8 @@ def _details(learning: Learning) -> dict[str, Any]:
 
 
 def _status(snapshot: Snapshot) -> tuple[str, str]:
-    activity, learning = snapshot.activity, snapshot.learning
+    activity = snapshot.activity
+    learning = snapshot.learning
     rejected = dict(activity.rejected)
     if activity.halt_reason:
         return "bad", f"Halted: {activity.halt_advice or activity.halt_reason}"
@@ -62,7 +64,8 @@ def _status(snapshot: Snapshot) -> tuple[str, str]:
 
 def _verdict(learning: Learning) -> tuple[str, str]:
     recent = Quality(learning.recent)
-    entropy, z_score = recent.normalised_entropy, recent.excess_loss_z_score
+    entropy = recent.normalised_entropy
+    z_score = recent.excess_loss_z_score
     if entropy is None or z_score is None:
         return "waiting", "Waiting to see both labels among the recent examples."
     if z_score < -SURE:

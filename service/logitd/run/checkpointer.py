@@ -23,8 +23,11 @@ class Checkpointer:
     def __init__(
         self, checkpoints: Checkpoints, settings: RecoverySettings, source: Source, activity: Activity
     ) -> None:
-        self._checkpoints, self._source, self._activity = checkpoints, source, activity
-        self._interval, self._budget = settings.checkpoint_interval, settings.checkpoint_budget * 2**20
+        self._checkpoints = checkpoints
+        self._source = source
+        self._activity = activity
+        self._interval = settings.checkpoint_interval
+        self._budget = settings.checkpoint_budget * 2**20
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[Stored] | None = None
         self._changed_at: float | None = None  # the first change that no checkpoint, done or begun, holds
@@ -57,7 +60,8 @@ class Checkpointer:
 
     def wait(self) -> bool:
         """Whether the checkpoint under way, if there is one, succeeded."""
-        writing, self._writing = self._writing, None
+        writing = self._writing
+        self._writing = None
         try:
             if writing:
                 self._show(writing.result())
@@ -75,7 +79,8 @@ class Checkpointer:
 
     def _begin(self, capture: Capture) -> None:
         self._writing = self._writer.submit(self._write, capture())
-        self._changed_at, self._due_at = None, time.monotonic() + self._interval
+        self._changed_at = None
+        self._due_at = time.monotonic() + self._interval
 
     def _write(self, finish: Callable[[], Checkpoint]) -> Stored:
         """Dead letters are safe before the checkpoint passes them, and Kafka hears of it only afterwards."""
@@ -88,5 +93,6 @@ class Checkpointer:
 
     def _show(self, stored: Stored) -> None:
         activity = self._activity
-        activity.checkpoint_time, activity.checkpoint_bytes = stored.time, stored.size
+        activity.checkpoint_time = stored.time
+        activity.checkpoint_bytes = stored.size
         activity.unsaved_since = self._changed_at

@@ -66,7 +66,9 @@ def _block_size(blocks: list[LabelBlock]) -> tuple[int, float]:
 
 
 def _close(blocks: list[LabelBlock]) -> None:
-    past, former, present = blocks[0], _rate(blocks[0]), _rate(blocks[-1])
+    past = blocks[0]
+    former = _rate(blocks[0])
+    present = _rate(blocks[-1])
     for before, now in ((former, present), (1 - former, 1 - present)):
         if not before / SHIFT <= now <= before * SHIFT:
             raise LabelShift(former, present, blocks[1])

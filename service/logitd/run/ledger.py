@@ -26,11 +26,14 @@ class LedgerWriter:
     """Keeps the ledger in step with the model: `enter` each batch as its examples are learned."""
 
     def __init__(self, ledger: Ledger, source: Source, activity: Activity) -> None:
-        self.ledger, self._source, self._activity = ledger, source, activity
+        self.ledger = ledger
+        self._source = source
+        self._activity = activity
         self._streaks = ledger.streaks.setdefault(source.kind, {})
         self._origins: dict[str, str] = {}  # of the partitions met in this run
         self._timestamps: dict[str, float] = {}
-        self._log_allowance, self._log_renewal = 0, -LOG_SECONDS
+        self._log_allowance = 0
+        self._log_renewal = -LOG_SECONDS
 
     @property
     def position(self) -> Position:
@@ -78,7 +81,8 @@ class LedgerWriter:
 
     def lags(self) -> tuple[dict[str, int], dict[str, float]]:
         """In records, and in seconds, by partition."""
-        cursors, now = dict(self.position.cursors), time.time()
+        cursors = dict(self.position.cursors)
+        now = time.time()
         ends = self._source.end_offsets().items()
         records = {name: max(0, end - cursors[name].offset) for name, end in ends if name in cursors}
         seconds = {
@@ -89,7 +93,8 @@ class LedgerWriter:
         return records, seconds
 
     def _enter_others(self, batch: Batch) -> None:
-        outcomes, partition = batch.outcomes, batch.messages.partition
+        outcomes = batch.outcomes
+        partition = batch.messages.partition
         _add(outcomes, self.ledger)
         _add(outcomes, self._activity)
         rejected = np.flatnonzero(outcomes > Outcome.SKIPPED)
@@ -114,7 +119,8 @@ class LedgerWriter:
             return
         self._source.set_aside(messages, rejections)
         if time.monotonic() >= self._log_renewal:
-            self._log_allowance, self._log_renewal = LOGGED, time.monotonic() + LOG_SECONDS
+            self._log_allowance = LOGGED
+            self._log_renewal = time.monotonic() + LOG_SECONDS
         for index, reason in rejections[: self._log_allowance]:
             self._log_allowance -= 1
             offset = int(messages.offsets[index])
@@ -128,7 +134,8 @@ class LedgerWriter:
         reasons: Counter[str] = Counter()
         places = []
         for partition in partitions:
-            streak, cursors = self._streaks.pop(partition), self.position.cursors
+            streak = self._streaks.pop(partition)
+            cursors = self.position.cursors
             cursors[partition] = cursors[partition]._replace(offset=streak.first_offset)
             self.ledger.skipped -= streak.skipped
             self.ledger.rejected = dict(Counter(self.ledger.rejected) - Counter(streak.rejected))

@@ -21,7 +21,10 @@ from logitd.settings.model import Settings
 
 def as_one_run(runs: Iterable[Messages], skip: tuple[str, ...]) -> Messages:
     """All the messages as one run of text, in memory, so that they can be shuffled across files."""
-    data, starts, ends, syntaxes = bytearray(), [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], set()
+    data = bytearray()
+    starts = [np.zeros(0, np.int64)]
+    ends = [np.zeros(0, np.int64)]
+    syntaxes = set()
     for run in (with_skips(skip, run).as_text() for run in runs if len(run.starts)):
         starts.append(np.delete(run.starts, list(run.refused)) + len(data))
         ends.append(np.delete(run.ends, list(run.refused)) + len(data))

@@ -55,7 +55,8 @@ class Training:
             self.next_window()
         first = 0
         while first < stop:
-            seen, window_stop = self.examples, self.windows.stop
+            seen = self.examples
+            window_stop = self.windows.stop
             learned = self.trainer.learn(examples, first, min(stop, first + window_stop - seen))
             count = len(learned.logits)
             self.progress.add(learned, first_pass)
@@ -103,7 +104,9 @@ class Training:
 
     def snapshot(self) -> Learning:
         """What the metrics and the live page show of the model."""
-        table, ensemble, windows = self.trainer.table, self.trainer.ensemble, self.windows
+        table = self.trainer.table
+        ensemble = self.trainer.ensemble
+        windows = self.windows
         nonzero = windows.result("nonzero")
         return Learning(
             optimizer=self.settings.optimizer,

@@ -82,7 +82,8 @@ class ClickLog:
 
     def _draw_ranks(self, random: np.random.Generator) -> NDArray[Any]:
         sizes = np.array([[len(field.values)] for field in self.fields])
-        power, shares = 1 - ZIPF_EXPONENT, random.random((len(sizes), BLOCK))
+        power = 1 - ZIPF_EXPONENT
+        shares = random.random((len(sizes), BLOCK))
         ranks = (1 + shares * ((sizes + 1.0) ** power - 1)) ** (1 / power) - 1
         return np.asarray(np.minimum(ranks.astype(np.int64), sizes - 1))
 
@@ -97,7 +98,8 @@ class ClickLog:
     @functools.cached_property
     def _effects(self) -> list[NDArray[Any]]:
         """By field: [value, before or after the redraw, the two effects between which drift turns]."""
-        random, tables = np.random.default_rng([self.seed, 0]), []
+        random = np.random.default_rng([self.seed, 0])
+        tables = []
         for field, ranks in zip(self.fields, self._draw_ranks(random), strict=True):
             size = len(field.values)
             if field.is_count:
@@ -129,6 +131,7 @@ def _texts(fields: Sequence[Field], layout: Layout) -> list[NDArray[Any]]:
     }[layout]
     texts = [np.array(labels, "S")]
     for field in fields:
-        piece, after = count if field.is_count else category, ending if field is fields[-1] else comma
+        piece = count if field.is_count else category
+        after = ending if field is fields[-1] else comma
         texts.append(np.array([piece.format(field.name, value) + after for value in field.values], "S"))
     return texts

@@ -22,7 +22,8 @@ class DemoSource(Source):
     def __init__(self, settings: Settings) -> None:
         self._clicks = ClickLog(settings.seed)
         self._partition = f"seed-{settings.seed}"
-        self._end, self._rate = settings.examples, settings.rate
+        self._end = settings.examples
+        self._rate = settings.rate
         self._next = 0
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages]:
@@ -44,7 +45,8 @@ class DemoSource(Source):
     def _messages(self, start: int, stop: int) -> Messages:
         data = np.frombuffer(bytearray(self._clicks.lines(start, stop)), np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
-        starts, offsets = np.append(0, ends[:-1] + 1), np.arange(start, stop)
+        starts = np.append(0, ends[:-1] + 1)
+        offsets = np.arange(start, stop)
         return Messages(
             self._partition, data, starts, ends, offsets, Cursor(stop), origin="the built-in stream"
         )

@@ -23,7 +23,10 @@ class _Node(NamedTuple):
 def from_arrow(columns: Sequence[Named], rows: int, adapt: Callable[[Any], Any]) -> Columns:
     """`adapt` is shown each array of plain values, and may give one of another type to stand for it."""
     found = [_objects(columns, rows)]
-    names, nodes, cells, text_size = [""], [], 0, 0
+    names = [""]
+    nodes = []
+    cells = 0
+    text_size = 0
     for node in found:  # it grows, so that each node's children lie side by side
         nodes.append((cells, len(found), len(node.children), 0, 0))
         if len(node.text):

@@ -54,7 +54,8 @@ def _node(table: Columns, plain: Any, number: int, count: int) -> Any:
 
 def _plain_cells(table: Columns) -> Any:
     """The JSON of every cell of the table; nothing for a container."""
-    kinds, values = table.kinds, table.values
+    kinds = table.kinds
+    values = table.values
     texts = pa.repeat(_scalar(b""), len(kinds))
     for chosen, spell in (
         (kinds == Cell.FLOAT, _floats),

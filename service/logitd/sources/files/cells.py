@@ -9,7 +9,8 @@ from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes, trailin
 from logitd.tables.columns import Cell
 
 POINT, COMMA, APOSTROPHE, PLUS, MINUS, ZERO, NINE, LETTER_E, SPACE, LETTER_A = b".,'+-09e A"
-NO_BREAK_SPACE, NARROW_SPACE = tuple("\u00a0".encode()), tuple("\u202f".encode())
+NO_BREAK_SPACE = tuple("\u00a0".encode())
+NARROW_SPACE = tuple("\u202f".encode())
 LOWER_CASE = 0x20
 NO_NUMBER, AMBIGUOUS = -1, -2  # in place of where a writer stops
 _TRUE, _FALSE, _NULL, _NAN = (np.frombuffer(word, np.uint8) for word in (b"true", b"false", b"null", b"nan"))
@@ -105,7 +106,8 @@ def _write_decimal(data: Array, start: int, end: int, mark: int, out: Array, pla
     """Write -1,234.5 or .5 or 1e-05 as JSON does. 007 and 12e45678 are ids, and no numbers."""
     is_negative = data[at(start)] == MINUS  # signs come at random, so this takes no branch
     out[at(place)] = MINUS
-    place, start = place + is_negative, start + (is_negative | (data[at(start)] == PLUS))
+    place = place + is_negative
+    start = start + (is_negative | (data[at(start)] == PLUS))
     here = _past_digits(data, start, end)
     digits = here - start
     if digits > 1 and data[at(start)] == ZERO:
@@ -116,10 +118,12 @@ def _write_decimal(data: Array, start: int, end: int, mark: int, out: Array, pla
             group = _past_grouping(data, here, end, POINT + COMMA - mark)
             if group == here or _past_digits(data, group, end) != group + 3:
                 break
-            place, here = _copy(data, group, group + 3, out, place), group + 3
+            place = _copy(data, group, group + 3, out, place)
+            here = group + 3
     has_fraction = here < end and data[at(here)] == mark and _past_digits(data, here + 1, end) > here + 1
     if has_fraction:
-        start, here = here + 1, _past_digits(data, here + 1, end)
+        start = here + 1
+        here = _past_digits(data, here + 1, end)
         place = _copy(data, start, here, out, _put(POINT, out, place))
     if (digits or has_fraction) and (here == end or _is_exponent(data, here, end, has_fraction)):
         return _copy(data, here, end, out, place)

@@ -87,7 +87,8 @@ def find_start(
 def _matches(runs: Iterable[Messages], cursors: Mapping[str, Cursor]) -> list[Start]:
     """The cursors whose marks are true of this file."""
     waiting = sorted(((Mark.parse(cursor.mark), name) for name, cursor in cursors.items()), reverse=True)
-    seen, matches = Mark(), []
+    seen = Mark()
+    matches = []
     for run in runs:
         base = seen.length
         while waiting and waiting[-1][0].length <= base + len(run.data):
@@ -113,7 +114,8 @@ def _digest(table: Columns, digests: Array) -> None:
         node = table.nodes[number]
         name = key_of(NO_KEY, table.text, node.name_start, node.name_stop)
         for cell in range(node.first, stop):
-            kind, value = table.kinds[at(cell)], table.values[at(cell)]
+            kind = table.kinds[at(cell)]
+            value = table.values[at(cell)]
             digest = joined(name, kind)
             if Cell.NUMERAL <= kind <= Cell.BYTES:
                 digest = key_of(digest, table.text, value, table.values[at(cell + 1)])

@@ -31,8 +31,11 @@ class ArrayAsLines(Rewritten):
 @kernel
 def _rewrite(data: Array, states: Array) -> int:
     """Work in place, and return the new length. Judging the elements is left to the JSON decoder."""
-    state, kept = states[0], 0
-    depth, in_string, escaped = state.depth, state.in_string, state.escaped
+    state = states[0]
+    kept = 0
+    depth = state.depth
+    in_string = state.in_string
+    escaped = state.escaped
     for index in range(len(data)):
         byte = data[at(index)]
         if in_string:
@@ -52,5 +55,7 @@ def _rewrite(data: Array, states: Array) -> int:
                 byte = SPACE
         data[at(kept)] = byte
         kept += 1
-    state.depth, state.in_string, state.escaped = depth, in_string, escaped
+    state.depth = depth
+    state.in_string = in_string
+    state.escaped = escaped
     return kept

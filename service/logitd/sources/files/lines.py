@@ -28,7 +28,8 @@ class ReturnsAsNewlines(Rewritten):
 
 def line_runs(stream: Stream) -> Iterator[Messages]:
     """Each line that is not blank, numbered from 1."""
-    spans, next_line = np.empty((3, BLOCK_BYTES // 2 + 2), np.int64), 1
+    spans = np.empty((3, BLOCK_BYTES // 2 + 2), np.int64)
+    next_line = 1
     for block in whole_lines(stream, BLOCK_BYTES):
         count, next_line = _find_lines(block, next_line, spans)
         starts, ends, offsets = spans[:, :count].copy()
@@ -44,7 +45,8 @@ def _too_large(data: Array, starts: Array, ends: Array) -> dict[int, str]:
 
 def whole_lines(stream: Stream, size: int) -> Iterator[Array]:
     """Blocks of about this size that end where a line does. A line past the limit loses its end."""
-    buffer, held = np.empty(size, np.uint8), 0
+    buffer = np.empty(size, np.uint8)
+    held = 0
     while count := stream.readinto(buffer[held : held + size].data):
         first, last = _outer_newlines(buffer, held, held + count)
         if first < 0:
@@ -52,9 +54,11 @@ def whole_lines(stream: Stream, size: int) -> Iterator[Array]:
             if len(buffer) < held + size:
                 buffer = _with_room(buffer[:held], _KEPT_BYTES + size)
             continue
-        block, rest = buffer[: last + 1], buffer[last + 1 : held + count]
+        block = buffer[: last + 1]
+        rest = buffer[last + 1 : held + count]
         yield block if first <= _KEPT_BYTES else np.delete(block, slice(_KEPT_BYTES, first))
-        buffer, held = _with_room(rest, size), len(rest)
+        buffer = _with_room(rest, size)
+        held = len(rest)
     if held:
         yield buffer[:held]
 

@@ -70,7 +70,8 @@ class _File(io.FileIO):
             super().__init__(0, closefd=False)
         else:  # else opening a named pipe would wait for its writer
             super().__init__(os.open(origin.path, os.O_RDONLY | os.O_NONBLOCK))
-        self._origin, self._stop = origin, stop
+        self._origin = origin
+        self._stop = stop
         self._arrivals = select.poll()
         self._arrivals.register(self, select.POLLIN)
         origin.bytes_read = 0
@@ -124,7 +125,8 @@ class AsUtf8(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         piece = self._piece or next(self._pieces, b"")
         count = min(len(buffer), len(piece))
-        memoryview(buffer)[:count], self._piece = piece[:count], piece[count:]
+        memoryview(buffer)[:count] = piece[:count]
+        self._piece = piece[count:]
         return count
 
 
@@ -154,5 +156,6 @@ class Peeked(io.RawIOBase):
         if not self.head:
             return self._stream.readinto(buffer) or 0
         count = min(len(buffer), len(self.head))
-        memoryview(buffer)[:count], self.head = self.head[:count], self.head[count:]
+        memoryview(buffer)[:count] = self.head[:count]
+        self.head = self.head[count:]
         return count

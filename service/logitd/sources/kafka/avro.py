@@ -28,7 +28,8 @@ class AvroToJson:
     def __call__(self, messages: Messages) -> Messages:
         """Raises `Unavailable` while the registry is, so that the same messages are fetched again."""
         records: Records = messages.raw
-        data, refused = records.data.data, dict(messages.refused)
+        data = records.data.data
+        refused = dict(messages.refused)
         texts = [b""] * len(records.starts)
         schemas: dict[bytes, Any] = {}  # holds the unknown ones too, but only for this run
         spans = zip(records.starts.tolist(), records.ends.tolist(), records.tails.tolist(), strict=True)
@@ -45,7 +46,8 @@ class AvroToJson:
             else:
                 refused[index] = Outcome.MALFORMED.name
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-        ends, joined = sizes.cumsum(), np.frombuffer(bytearray().join(texts), np.uint8)
+        ends = sizes.cumsum()
+        joined = np.frombuffer(bytearray().join(texts), np.uint8)
         return dataclasses.replace(messages, data=joined, starts=ends - sizes, ends=ends, refused=refused)
 
     def _find(self, frame: bytes) -> Any:

@@ -60,7 +60,8 @@ class Committer(threading.Thread):
     def _next(self) -> Position | None:
         with self._changed:
             self._changed.wait_for(lambda: self._wanted or self._closing)
-            position, self._wanted = self._wanted, None
+            position = self._wanted
+            self._wanted = None
             return position
 
     def _retry(self, position: Position, pause: float) -> bool:

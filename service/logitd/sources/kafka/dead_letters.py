@@ -21,7 +21,8 @@ _FLUSH_SECONDS = 3.0
 class DeadLetters(threading.Thread):
     def __init__(self, settings: Settings, topic: str) -> None:
         super().__init__(name="dead letters", daemon=True)
-        self._source, self._topic = settings.topic or "", topic
+        self._source = settings.topic or ""
+        self._topic = topic
         self._writer = Writer(settings, topic, {"max.message.bytes": str(BATCH_BYTES + 2**20)})
         self._outage = Outage("rejected messages are held, and checkpoints wait for them")
         self._changed = threading.Condition()

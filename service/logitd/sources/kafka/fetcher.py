@@ -48,7 +48,10 @@ class Fetcher(threading.Thread):
         self.troubles: list[Exception] = []
         self.answered = False
         self.checked = threading.Event()  # `troubles` has all that the last reply held
-        self._connection, self._inbox, self._to_runs, self._alarm = connection, inbox, to_runs, alarm
+        self._connection = connection
+        self._inbox = inbox
+        self._to_runs = to_runs
+        self._alarm = alarm
         self._cursors = {partition: inbox.position.cursors[str(partition)] for partition in partitions}
         brokers = len({leader.address for leader in layout.leaders.values() if leader})
         self._max_bytes = max(2**20, FETCH_BYTES // brokers)
@@ -111,7 +114,8 @@ class Fetcher(threading.Thread):
         self._connection.send(request, 13 if self.layout.topic_id else 12)
 
     def _take(self, part: Any) -> Fetched | None:
-        partition, cursor = part.partition_index, self._cursors[part.partition_index]
+        partition = part.partition_index
+        cursor = self._cursors[part.partition_index]
         try:
             self._check(part, cursor)
         except (Unavailable, Loss) as trouble:
@@ -131,7 +135,8 @@ class Fetcher(threading.Thread):
         return Fetched(partition, data, batches, cursor.offset)
 
     def _check(self, part: Any, cursor: Cursor) -> None:
-        partition, fork = part.partition_index, part.diverging_epoch
+        partition = part.partition_index
+        fork = part.diverging_epoch
 
         def offset(when: int) -> int:
             return offset_at(self._connection, self.layout, partition, when)

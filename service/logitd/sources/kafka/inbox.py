@@ -57,7 +57,8 @@ class Inbox:
 
     def finish_if_caught_up(self) -> None:
         """The goal is each partition's end as first seen, so that a busy producer cannot keep us for ever."""
-        goals, cursors = self._goals, self.position.cursors
+        goals = self._goals
+        cursors = self.position.cursors
         if goals and all(name in goals and cursor.offset >= goals[name] for name, cursor in cursors.items()):
             self._put(None)
 

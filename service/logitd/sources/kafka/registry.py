@@ -18,7 +18,8 @@ class Registry:
         if not settings.schema_registry_url:
             raise Refusal("--format avro needs --schema-registry-url")
         settings.secret("schema_registry_auth")
-        self._settings, self._url = settings, settings.schema_registry_url
+        self._settings = settings
+        self._url = settings.schema_registry_url
 
     def avro_schemas(self, frame: bytes) -> list[Any]:
         """The schema that a frame names, after those it refers to; none if it is unknown, or not Avro."""

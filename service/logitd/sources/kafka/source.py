@@ -37,7 +37,8 @@ class KafkaSource(Source):
     def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
         inbox = Inbox(position, self._settings.stop_at_end)
         supervisor = Supervisor(self._settings, inbox, self._to_runs)
-        self._supervisor, self._ends = supervisor, inbox.ends
+        self._supervisor = supervisor
+        self._ends = inbox.ends
         supervisor.start()
         try:
             for entry in inbox.entries(stop):

@@ -25,7 +25,9 @@ class Supervisor(threading.Thread):
         self, settings: Settings, inbox: Inbox, to_runs: Callable[[Fetched], Iterator[Messages]]
     ) -> None:
         super().__init__(name="kafka metadata", daemon=True)
-        self._settings, self._inbox, self._to_runs = settings, inbox, to_runs
+        self._settings = settings
+        self._inbox = inbox
+        self._to_runs = to_runs
         self._cluster = Cluster(settings)
         self._fetchers: dict[Address, Fetcher] = {}
         self._alarm = threading.Event()
@@ -42,7 +44,8 @@ class Supervisor(threading.Thread):
     def stop(self) -> None:
         self._inbox.close()
         self._alarm.set()
-        fetchers, deadline = list(self._fetchers.values()), time.monotonic() + 0.3
+        fetchers = list(self._fetchers.values())
+        deadline = time.monotonic() + 0.3
         for fetcher in fetchers:
             fetcher.retire()
         for fetcher in fetchers:
@@ -117,7 +120,8 @@ class Supervisor(threading.Thread):
             self._inbox.begin(layout.identity, starts)
 
     def _start(self, layout: Layout, partition: int) -> int:
-        start, connection = self._settings.start_from, self._cluster.at(layout.leader(partition).address)
+        start = self._settings.start_from
+        connection = self._cluster.at(layout.leader(partition).address)
         edge = offset_at(connection, layout, partition, EARLIEST if start == "beginning" else LAST_STABLE)
         if start in ("beginning", "end"):
             return edge

@@ -40,5 +40,6 @@ class Outage:
 
     def end(self) -> bool:
         """Whether there was an outage to end."""
-        pause, self._pause = self._pause, 0.0
+        pause = self._pause
+        self._pause = 0.0
         return pause > 0

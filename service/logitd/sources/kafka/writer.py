@@ -30,7 +30,8 @@ class Writer:
     """Batches go to the partitions in turn. A missing topic is made, with `config`."""
 
     def __init__(self, settings: Settings, topic: str, config: dict[str, str]) -> None:
-        self._topic, self._config = topic, config
+        self._topic = topic
+        self._config = config
         self._cluster = Cluster(settings)
         self._layout: Layout | None = None
         self._producer: Any = None
@@ -68,11 +69,13 @@ class Writer:
             check(reply.error_code, f"write to topic {self._topic}")
             self._producer = reply
             self._sequences.clear()
-        producer, sequence = self._producer, self._sequences[self._partition] % 2**31
+        producer = self._producer
+        sequence = self._sequences[self._partition] % 2**31
         builder = DefaultRecordBatchBuilder(
             2, 0, False, producer.producer_id, producer.producer_epoch, sequence, self._batch_bytes
         )
-        now, count = int(time.time() * 1000), 0
+        now = int(time.time() * 1000)
+        count = 0
         for key, value, headers in messages:
             if not builder.append(count, now, key, value, headers):
                 break
@@ -94,7 +97,8 @@ class Writer:
         if code and (error.retriable or issubclass(error, errors.AuthorizationError)):
             check(code, f"write to topic {self._topic}")
         assert self._unanswered
-        size, self._unanswered = len(self._unanswered[0]), None
+        size = len(self._unanswered[0])
+        self._unanswered = None
         if code in (0, errors.DuplicateSequenceNumberError.errno):
             self._sequences[self._partition] += count
             self._partition += 1

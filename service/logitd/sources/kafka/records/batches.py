@@ -33,7 +33,8 @@ BATCH = np.dtype(
 
 def scan(data: Array) -> Array:
     """Each whole batch, up to and including the first that is not sound. A cut one at the end is left out."""
-    tables, position = [], 0
+    tables = []
+    position = 0
     while True:
         table = np.empty(4096, BATCH)
         count, position = _scan(data, position, table)
@@ -44,7 +45,8 @@ def scan(data: Array) -> Array:
 
 def drop_aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> None:
     """Empty a producer's batches from each (first offset, producer) up to its next marker."""
-    coming, aborting = sorted(aborted, reverse=True), set()
+    coming = sorted(aborted, reverse=True)
+    aborting = set()
     (suspects,) = np.isin(batches["producer"], [producer for _, producer in aborted]).nonzero()
     dropped = []
     for index, (last, producer, marker) in zip(

@@ -37,7 +37,8 @@ def _feeder(bits: int) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         crc, data, index = arguments
-        wide, loaded = ir.IntType(64), ir.IntType(bits)
+        wide = ir.IntType(64)
+        loaded = ir.IntType(bits)
         start = context.make_array(signature.args[1])(context, builder, data).data
         value = builder.load(builder.bitcast(builder.gep(start, [index]), loaded.as_pointer()), align=1)
         shape = ir.FunctionType(wide, [wide, wide])
@@ -46,7 +47,8 @@ def _feeder(bits: int) -> Any:
     return intrinsic(lambda _, crc, data, index: (types.int64(types.int64, data, types.int64), generate))
 
 
-_feed_word, _feed_byte = _feeder(64), _feeder(8)
+_feed_word = _feeder(64)
+_feed_byte = _feeder(8)
 
 
 @inline

@@ -41,7 +41,8 @@ def _snappy(packed: memoryview, room: memoryview) -> int:
     """librdkafka writes one raw block; other producers write xerial's framing."""
     if packed[: len(_XERIAL)] != _XERIAL:
         return int(cramjam.snappy.decompress_raw_into(packed, room))
-    size, start = 0, _XERIAL_HEADER
+    size = 0
+    start = _XERIAL_HEADER
     while start < len(packed):
         end = start + 4 + int.from_bytes(packed[start : start + 4])
         size += cramjam.snappy.decompress_raw_into(packed[start + 4 : end], room[size:])

@@ -34,7 +34,8 @@ def runs(
         records, readable = walk(plain, taken, wanted, unframe)
         if not readable:
             raise _loss(partition, batches[0], wanted, _DAMAGED if len(taken) else _TOO_LARGE)
-        last, batches = batches[readable - 1], batches[readable:]
+        last = batches[readable - 1]
+        batches = batches[readable:]
         (empty,) = (records.starts == records.ends).nonzero()
         not_null = empty[plain[records.starts[empty] - 1] == 0]  # the length before a tombstone is -1
         yield Messages(
@@ -75,7 +76,8 @@ def _unpack(data: Array, batches: Array) -> tuple[Array, Array]:
 
 
 def _fill(room: memoryview, packed: memoryview, batches: Array) -> list[int]:
-    bounds, filled = [0], 0
+    bounds = [0]
+    filled = 0
     for start, end, codec, count in zip(
         *(batches[name].data for name in ("start", "end", "codec", "count")), strict=True
     ):

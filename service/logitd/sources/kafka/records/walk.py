@@ -103,10 +103,13 @@ def _frame_size(data: Array, start: int, end: int) -> int:
 
 @kernel
 def _walk(batches: Array, wanted: int, unframe: bool, found: Records) -> tuple[int, int]:
-    data, count = found.data, 0
+    data = found.data
+    count = 0
     for index in range(len(batches)):
-        batch, before = batches[at(index)], count
-        tail, previous = batch.start, -1
+        batch = batches[at(index)]
+        before = count
+        tail = batch.start
+        previous = -1
         for _ in range(batch.count):
             position, tail = _span(data, tail, batch.end)
             if tail > batch.end:
@@ -119,7 +122,9 @@ def _walk(batches: Array, wanted: int, unframe: bool, found: Records) -> tuple[i
             previous = delta
             if batch.first + delta >= wanted:
                 row = at(count)
-                found.offsets[row], found.keys[row], found.tails[row] = batch.first + delta, key, tail
+                found.offsets[row] = batch.first + delta
+                found.keys[row] = key
+                found.tails[row] = tail
                 found.starts[row] = start + _frame_size(data, start, end) if unframe else start
                 found.ends[row] = end
                 count += 1

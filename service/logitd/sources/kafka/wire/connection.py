@@ -55,7 +55,8 @@ class Connection:
             if self._socket is None or time.monotonic() > self._renew_at:
                 self._open()
             assert self._socket
-            self._request, self._correlation = request, (self._correlation + 1) % 2**31
+            self._request = request
+            self._correlation = (self._correlation + 1) % 2**31
             request.API_VERSION = min(newest, self._newest_versions.get(request.API_KEY, 0))
             request.with_header(self._correlation, "logitd")
             self._socket.sendall(request.encode(header=True, framed=True))
@@ -79,13 +80,16 @@ class Connection:
                 socket.socket.shutdown(opened, socket.SHUT_RDWR)  # beneath TLS, whose state is that thread's
 
     def close(self) -> None:
-        opened, self._socket = self._socket, None
+        opened = self._socket
+        self._socket = None
         if opened:
             opened.close()
 
     def _read(self, size: int) -> memoryview:
         assert self._socket
-        whole, filled, read_into = np.empty(size, np.uint8).data, 0, self._socket.recv_into
+        whole = np.empty(size, np.uint8).data
+        filled = 0
+        read_into = self._socket.recv_into
         while filled < size:
             if not (count := read_into(whole[filled:])):
                 raise ConnectionResetError
@@ -94,7 +98,8 @@ class Connection:
 
     def _open(self) -> None:
         self.close()
-        self._renew_at, self._proven = math.inf, False
+        self._renew_at = math.inf
+        self._proven = False
         self._socket = socket.create_connection(self.address, PATIENCE)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if context := security.tls_context(self._settings):

@@ -13,7 +13,8 @@ _UUID_BYTES = 16
 
 def decode(request: Any, reply: memoryview) -> Any:
     """`reply` begins after the correlation id."""
-    version, kind = request.API_VERSION, ResponseClassRegistry.get_response_class(request.header)
+    version = request.API_VERSION
+    kind = ResponseClassRegistry.get_response_class(request.header)
     if kind.flexible_version_q(version):
         reply = reply[1:]  # the header's count of tagged fields, of which Kafka defines none
     if kind.API_KEY == FetchResponse.API_KEY:

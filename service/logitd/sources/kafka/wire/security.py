@@ -53,7 +53,8 @@ def _load(what: str, load: Callable[[], Any]) -> Any:
 
 def mechanism(settings: SecuritySettings, host: str) -> Any:
     """kafka-python's side of one SASL exchange."""
-    name, user = settings.sasl_mechanism or "", settings.sasl_username or ""
+    name = settings.sasl_mechanism or ""
+    user = settings.sasl_username or ""
     if name.startswith("SCRAM"):
         user = user.replace("=", "=3D").replace(",", "=2C")  # RFC 5802; the library leaves this out
     return get_sasl_mechanism(name)(
@@ -80,7 +81,8 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         self._settings = settings
 
     def token(self) -> str:
-        settings, secret = self._settings, self._settings.secret("sasl_password")
+        settings = self._settings
+        secret = self._settings.secret("sasl_password")
         if not settings.sasl_token_url:
             return secret
         scope = {"scope": settings.sasl_token_scope} if settings.sasl_token_scope else {}
