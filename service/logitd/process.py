@@ -20,6 +20,14 @@ GRACE_SECONDS = 2.5  # for loading to end, once a stop is asked for
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
+class _Unneeded:
+    """Hides two modules that numba and pyarrow would spend a good part of a second loading for nothing."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in ("scipy.linalg", "pandas"):
+            raise ModuleNotFoundError(name=name)
+
+
 def prepare(stoppable: bool) -> None:
     """Set up logging, the signals that ask for a stop, and the interpreter's tuning."""
     logs.configure()
@@ -27,7 +35,7 @@ def prepare(stoppable: bool) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would only spin beside our two threads
-    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]  # numba would load it for nothing
+    sys.meta_path.insert(0, _Unneeded())
     sys.setswitchinterval(2e-4)  # so that a thread in Python cannot keep a kernel's caller waiting long
     gc.set_threshold(50_000)  # importing numba makes objects by the million, and none of them garbage
     # glibc would hand each megabyte buffer back to the system, and fault its pages in again for the next.

@@ -93,6 +93,22 @@ def copy_bytes(_: Any, target: Any, target_index: Any, source: Any, source_index
 
 
 @primitive
+def copy_short(_: Any, target: Any, target_index: Any, source: Any, source_index: Any, count: Any) -> Any:
+    """Copy fewer bytes than a wide block, with zeros after them. As one write, it can be read back at once."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        block = _load(context, builder, source, values[2], values[3], WIDE_BLOCK)
+        limit = repeated(builder, builder.trunc(values[4], _BYTE), WIDE_BLOCK)
+        wanted = builder.icmp_unsigned("<", block.type(list(range(WIDE_BLOCK))), limit)
+        to = address_of(context, builder, target, values[0], values[1], WIDE_BLOCK)
+        builder.store(
+            builder.select(wanted, block, block.type(None)), builder.bitcast(to, block.type.as_pointer()), 1
+        )
+
+    return types.void(target, types.int64, source, types.int64, types.int64), emit
+
+
+@primitive
 def copy_record(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
     """`target[i] = source[j]` in a few wide moves, where numba would go field by field."""
 

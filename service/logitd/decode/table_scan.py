@@ -8,7 +8,16 @@ from numba import types
 
 from logitd import limits
 from logitd.compiled.jit import Array, at, inline
-from logitd.compiled.primitives import WIDE_BLOCK, bits_of, copy_bytes, float_of, rarely
+from logitd.compiled.primitives import (
+    LINE,
+    WIDE_BLOCK,
+    bits_of,
+    copy_bytes,
+    copy_short,
+    float_of,
+    prefetch,
+    rarely,
+)
 from logitd.decode.examples import Decoded
 from logitd.decode.fields import FIELD_BUDGET, item_field, named_child, over_budget
 from logitd.decode.numbers import MINUS, PLUS, POINT, read_number, write_integer
@@ -136,6 +145,7 @@ def _take_cell(
     """The fault, if there is one. Whatever may become a category is first written into the batch's text."""
     kind = table.kinds[at(cell)]
     value = table.values[at(cell)]
+    prefetch(table.values, cell + 16)  # there are more columns than the processor follows by itself
     if kind == Cell.FLOAT and not _needs_digits(field, float_of(value)):
         _take_fraction(out, field, float_of(value))
         return Outcome.EXAMPLE.value
@@ -145,7 +155,6 @@ def _take_cell(
     if rarely(start + length * (1 + (kind == Cell.BYTES)) > text_limit):
         return Outcome.TOO_LARGE.value
     stop = _write_cell(out.text, start, table, kind, value, length)
-    out.text[at(stop)] = 0
     out.counts.text = stop + 1
     if kind <= Cell.NUMERAL:
         take_number(out, patterns, field, read_number(out.text, start, stop + 1))
@@ -179,23 +188,29 @@ def _take_fraction(out: Decoded, field: Field, value: float) -> None:
 
 @inline
 def _write_cell(text: Array, start: int, table: Columns, kind: int, value: int, length: int) -> int:
-    """This and the next two return where the writing stops."""
-    if kind == Cell.STRING or kind == Cell.NUMERAL:
-        copy_bytes(text, start, table.text, value, WIDE_BLOCK)  # a copy of fixed size is one instruction
-        if rarely(length > WIDE_BLOCK):
-            copy_bytes(text, start, table.text, value, length)
+    """Write its text and a zero. This and the next two return where the text stops."""
+    is_text = Cell.NUMERAL <= kind <= Cell.STRING
+    prefetch(table.text, value + 2 * LINE if is_text else 0)
+    if is_text and length < WIDE_BLOCK:
+        copy_short(text, start, table.text, value, length)
         return start + length
-    if kind == Cell.INTEGER:
-        return _write_signed(text, start, value, value < 0)
-    if kind == Cell.FLOAT:
-        return _write_float(text, start, max(-_LARGEST, min(float_of(value), _LARGEST)))
-    if kind == Cell.BYTES:
+    stop = start + length
+    if is_text:
+        copy_bytes(text, start, table.text, value, length)
+    elif kind == Cell.INTEGER:
+        stop = _write_signed(text, start, value, value < 0)
+    elif kind == Cell.FLOAT:
+        stop = _write_float(text, start, max(-_LARGEST, min(float_of(value), _LARGEST)))
+    elif kind == Cell.BYTES:
+        stop = start
         for index in range(value, value + length):
-            start = write_character(text, start, table.text[at(index)])
-        return start
-    first, size = (5, 4) if kind == Cell.TRUE else (0, 5)
-    copy_bytes(text, start, _WORDS, first, size)
-    return start + size
+            stop = write_character(text, stop, table.text[at(index)])
+    else:
+        first, size = (5, 4) if kind == Cell.TRUE else (0, 5)
+        copy_bytes(text, start, _WORDS, first, size)
+        stop = start + size
+    text[at(stop)] = 0
+    return stop
 
 
 @inline

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from crc32c import crc32c
 
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.decode.keys import NO_KEY, joined, key_of
 from logitd.messages import Cursor, Messages
 from logitd.tables.columns import Cell, Columns
@@ -116,20 +116,21 @@ def _digest(table: Columns, digests: Array) -> None:
         for cell in range(node.first, stop):
             kind = table.kinds[at(cell)]
             value = table.values[at(cell)]
-            digest = joined(name, kind)
+            digests[at(cell)] = name + kind
             if Cell.NUMERAL <= kind <= Cell.BYTES:
-                digest = key_of(digest, table.text, value, table.values[at(cell + 1)])
-            elif kind == Cell.FLOAT or kind == Cell.INTEGER:
-                digest = joined(digest, value)
-            elif kind >= Cell.OBJECT:
-                index = cell - node.first
-                first, last = (
-                    (index, index + 1) if kind == Cell.OBJECT else (value, table.values[at(cell + 1)])
-                )
-                for child in range(node.first_child, node.first_child + node.children):
-                    for item in range(
-                        table.nodes[at(child)].first + first, table.nodes[at(child)].first + last
-                    ):
-                        digest = joined(digest, digests[at(item)])
-            digests[at(cell)] = digest
+                digests[at(cell)] = key_of(name + kind, table.text, value, table.values[at(cell + 1)])
+            elif Cell.FLOAT <= kind <= Cell.INTEGER:
+                digests[at(cell)] = joined(name + kind, value)
+        for child in range(node.first_child, node.first_child + node.children):
+            _add_child(table, node.first, stop, table.nodes[child].first, digests)
         stop = node.first
+
+
+@inline
+def _add_child(table: Columns, first: int, stop: int, child_first: int, digests: Array) -> None:
+    for cell in range(first, stop):
+        if table.kinds[at(cell)] == Cell.OBJECT:
+            digests[at(cell)] = joined(digests[at(cell)], digests[at(child_first + cell - first)])
+        elif table.kinds[at(cell)] != Cell.NULL:
+            for item in range(table.values[at(cell)], table.values[at(cell + 1)]):
+                digests[at(cell)] = joined(digests[at(cell)], digests[at(child_first + item)])
