@@ -11,7 +11,7 @@ from kafka.record.util import decode_varint
 
 from logitd.decode.examples import Examples
 from logitd.sources.kafka.records.batches import scan
-from logitd.sources.kafka.records.walk import walk
+from logitd.sources.kafka.records.parse import parse_records
 from tests.decode import inputs
 from tests.decode.inputs import VARIANTS, variants
 from tests.decode.reading import Reader, run_of
@@ -86,8 +86,8 @@ def try_batches(random, count):
         batch = _resealed(batch) if index % VARIANTS > 1 else batch
         data = np.frombuffer(batch, np.uint8)
         headers = scan(data)
-        headers = headers[headers["sound"] & (headers["codec"] == 0) & (headers["count"] > 0)][:1]
-        records, readable = walk(data, headers, -(2**63), False) if len(headers) else (None, 0)
+        headers = headers[headers["valid"] & (headers["codec"] == 0) & (headers["count"] > 0)][:1]
+        records, readable = parse_records(data, headers, -(2**63), False) if len(headers) else (None, 0)
         assert readable or index % VARIANTS, batch
         yield _compared_records(batch, records) if readable else "refused"
 
@@ -98,7 +98,7 @@ def _compared_records(batch, records):
         return (
             "not comparable"  # a record's attributes are one byte, and kafka-python takes them for a varint
         )
-    ours = [(offset, *records.whole(index)) for index, offset in enumerate(records.offsets.tolist())]
+    ours = [(offset, *records.record(index)) for index, offset in enumerate(records.offsets.tolist())]
     try:
         theirs = list(MemoryRecords(batch).next_batch())
     except CorruptRecordError as error:

@@ -11,7 +11,7 @@ import numpy as np
 from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
-from logitd.sources.kafka.losses import Loss
+from logitd.sources.kafka.errors import DataLoss
 from logitd.sources.kafka.records.batches import scan
 from logitd.sources.kafka.records.runs import runs
 
@@ -31,9 +31,9 @@ def resealed(encoded):
 
 def ours(encoded, wanted=0):
     data = np.frombuffer(bytearray(encoded), np.uint8)
-    for run in runs(0, data, scan(data), wanted, "json", unframe=False):
+    for run in runs(0, data, scan(data), wanted, "json", strip_frame=False):
         for index, offset in enumerate(run.offsets.tolist()):
-            whole = run.raw.whole(index)
+            whole = run.raw.record(index)
             assert run.data[run.starts[index] : run.ends[index]].tobytes() == (whole.value or b"")
             yield offset, *whole
 
@@ -57,7 +57,7 @@ def fuzz(count, seed):
         encoded = resealed(bytes(damaged))
         try:
             found = list(ours(encoded))
-        except Loss:
+        except DataLoss:
             refused += 1
             continue
         try:

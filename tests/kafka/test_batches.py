@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logitd.sources.kafka.losses import Loss
+from logitd.sources.kafka.errors import DataLoss
 from tests.kafka.batch_fuzz import batch, ours, resealed, theirs
 
 FIELD = st.none() | st.binary(max_size=40) | st.integers(0, 2000).map(lambda size: b"ab" * size + b"c")
@@ -21,7 +21,7 @@ THREE = [(None, b"value " * 50, [])] * 3
 
 def read_until_loss(encoded):
     found = []
-    with pytest.raises(Loss) as loss:
+    with pytest.raises(DataLoss) as loss:
         found.extend(offset for offset, *_ in ours(encoded))
     return found, loss.value
 

@@ -58,7 +58,7 @@ def test_a_batch_damaged_on_the_brokers_disk_halts_until_it_is_given_up(broker, 
 
 
 def test_stopping_does_not_wait_for_a_frozen_broker(broker, topic, monkeypatch):
-    monkeypatch.setattr("logitd.sources.kafka.wire.connection.PATIENCE", 3600.0)
+    monkeypatch.setattr("logitd.sources.kafka.wire.connection.REQUEST_TIMEOUT", 3600.0)
     with Reading(broker, topic) as reading:
         eventually(reading.source.ready)
         with broker.frozen():

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from logitd.faults import Halt
-from logitd.sources.kafka.writer import Writer
+from logitd.sources.kafka.producer import Producer
 from logitd.sources.protocol import Rejection
 from tests.kafka.clients import Reading, consume, examples, producer, send
 from tests.support.programs import eventually
@@ -78,8 +78,8 @@ def test_a_large_message_fits_a_topic_of_our_making_and_halts_at_a_smaller_one(b
 def test_reading_waits_while_too_many_letters_are_unsent(broker, topic, monkeypatch):
     monkeypatch.setattr("logitd.sources.kafka.dead_letters._BACKLOG_BYTES", 0)
     dead = broker.create_topic(f"{topic}.dead")
-    writable, write = threading.Event(), Writer.write
-    monkeypatch.setattr(Writer, "write", lambda *arguments: writable.wait() and write(*arguments))
+    writable, write = threading.Event(), Producer.write
+    monkeypatch.setattr(Producer, "write", lambda *arguments: writable.wait() and write(*arguments))
     send(broker, topic, examples(1))
     with Reading(broker, topic, dead_letter_topic=dead) as reading:
         reject_all(reading, 1)
@@ -93,7 +93,7 @@ def test_reading_waits_while_too_many_letters_are_unsent(broker, topic, monkeypa
 
 def test_no_checkpoint_passes_a_letter_while_the_broker_is_frozen(broker, topic, monkeypatch):
     monkeypatch.setattr("logitd.sources.kafka.dead_letters._FLUSH_SECONDS", 1.0)
-    monkeypatch.setattr("logitd.sources.kafka.wire.connection.PATIENCE", 0.8)
+    monkeypatch.setattr("logitd.sources.kafka.wire.connection.REQUEST_TIMEOUT", 0.8)
     sent = send(broker, topic, [os.urandom(9)])
     with Reading(broker, topic, dead_letter_topic=broker.create_topic(f"{topic}.dead")) as reading:
         reject_all(reading, 1)

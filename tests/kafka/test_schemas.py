@@ -121,7 +121,7 @@ def test_bad_messages_are_refused_and_their_neighbours_read(broker, topic, regis
     reading = read(broker, topic, **registry.settings)
     assert sorted(run.offsets[index] for run in reading.runs for index in run.refused) == [1, 2, 3, 4, 5, 6]
     assert reading.values[7:] == [b"", reading.values[0]]
-    assert [run.raw.whole(i).value for run in reading.runs for i in range(len(run.offsets))][1:7] == bad
+    assert [run.raw.record(i).value for run in reading.runs for i in range(len(run.offsets))][1:7] == bad
 
 
 def test_a_registry_that_is_away_pauses_reading_and_loses_nothing(broker, topic, registry, write, caplog):

@@ -266,7 +266,7 @@ def test_dead_letters_use_the_same_login_and_halt_without_the_right_to_write(bro
 
 
 def test_a_frozen_broker_over_tls_is_waited_out(broker, topic, caplog, monkeypatch):
-    monkeypatch.setattr("logitd.sources.kafka.wire.connection.PATIENCE", 1.0)
+    monkeypatch.setattr("logitd.sources.kafka.wire.connection.REQUEST_TIMEOUT", 1.0)
     with Reading(broker, topic, **tls(broker)) as reading:
         eventually(reading.source.ready)
         with broker.frozen():

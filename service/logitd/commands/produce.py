@@ -10,9 +10,9 @@ from logitd.messages import Messages, Position
 from logitd.settings.model import Settings
 from logitd.sources.demo import DemoSource
 from logitd.sources.files.source import FileSource
-from logitd.sources.kafka.trouble import Outage
+from logitd.sources.kafka.errors import Backoff
+from logitd.sources.kafka.producer import Producer, RecordTooLarge
 from logitd.sources.kafka.wire.cluster import required_topic
-from logitd.sources.kafka.writer import TooLarge, Writer
 from logitd.sources.protocol import Source
 
 log = logging.getLogger(__name__)
@@ -25,29 +25,29 @@ def main(settings: Settings, files: list[str]) -> int:
     topic = required_topic(settings)
     stop = Event()
     sources: list[Source] = [FileSource(settings, [path]) for path in files] or [DemoSource(settings)]
-    feed = Feed(Writer(settings, topic, {}))
+    sender = MessageSender(Producer(settings, topic, {}))
     _stop_on_signals(stop)
     try:
         for source in sources:
             for messages in source.read(Position(), stop):
                 if isinstance(messages, Messages):
-                    feed.send(messages.as_text())
+                    sender.send(messages.as_text())
     finally:
         signal.alarm(0)
-        log.info("%d messages were written to topic %s", feed.written, topic)
-    if feed.failed:
-        log.error("%d messages were left out", feed.failed)
+        log.info("%d messages were written to topic %s", sender.written, topic)
+    if sender.failed:
+        log.error("%d messages were left out", sender.failed)
     cut_short = stop.is_set() and sources[-1].progress() is not None
     if cut_short:
         log.error("stopped before the end of the input")
-    return int(feed.failed > 0 or cut_short)
+    return int(sender.failed > 0 or cut_short)
 
 
-class Feed:
-    def __init__(self, writer: Writer) -> None:
+class MessageSender:
+    def __init__(self, producer: Producer) -> None:
         self.written = self.failed = 0
-        self._writer = writer
-        self._outage = Outage("waiting")
+        self._producer = producer
+        self._backoff = Backoff("waiting")
 
     def send(self, messages: Messages) -> None:
         """Returns once the brokers have acknowledged all that can be sent."""
@@ -63,7 +63,7 @@ class Feed:
             try:
                 count = self._write(values, done)
                 self.written += count
-            except TooLarge:
+            except RecordTooLarge:
                 count = 1
                 self._leave_out(messages, rows[done], "above the topic's max.message.bytes")
             done += count
@@ -72,13 +72,13 @@ class Feed:
         deadline = time.monotonic() + GIVE_UP_SECONDS
         while True:
             try:
-                count = self._writer.write((None, values[i], ()) for i in range(first, len(values)))
+                count = self._producer.write((None, values[i], ()) for i in range(first, len(values)))
             except Unavailable as cause:
                 if time.monotonic() > deadline:
                     raise Refusal(f"{cause}; gave up after {GIVE_UP_SECONDS} s") from None
-                time.sleep(self._outage.note(cause))
+                time.sleep(self._backoff.record_failure(cause))
             else:
-                self._outage.end()
+                self._backoff.reset()
                 return count
 
     def _leave_out(self, messages: Messages, index: int, cause: str) -> None:

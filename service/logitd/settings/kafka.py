@@ -21,7 +21,7 @@ def host_and_port(address: str) -> tuple[str, int]:
     return match[1] or match[2], port
 
 
-def moment(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     time = datetime.fromisoformat(text)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
@@ -75,7 +75,7 @@ class KafkaSettings(Group):
         if str(start).lower() in ("beginning", "end"):
             return str(start).lower()
         try:
-            return moment(str(start)).isoformat()
+            return parse_time(str(start)).isoformat()
         except ValueError:
             raise ValueError("takes beginning, end, or a time such as 2026-05-01T12:00:00Z") from None
 

@@ -14,20 +14,20 @@ from fastavro.schema import SchemaParseException
 
 from logitd.messages import Messages
 from logitd.outcomes import Outcome
-from logitd.sources.kafka.records.walk import Records, headers
-from logitd.sources.kafka.registry import Registry
+from logitd.sources.kafka.records.parse import RecordSpans, headers
+from logitd.sources.kafka.registry import SchemaRegistry
 
 _FRAME_SIZES = {b"\x00": 5, b"\x01": 17}  # a schema's id, or its GUID
 
 
 class AvroToJson:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: SchemaRegistry) -> None:
         self._registry = registry
         self._schema: Callable[[bytes], Any] = functools.lru_cache(1024)(self._load)
 
     def __call__(self, messages: Messages) -> Messages:
         """Raises `Unavailable` while the registry is, so that the same messages are fetched again."""
-        records: Records = messages.raw
+        records: RecordSpans = messages.raw
         data = records.data.data
         refused = dict(messages.refused)
         texts = [b""] * len(records.starts)
@@ -58,7 +58,10 @@ class AvroToJson:
 
     def _load(self, frame: bytes) -> Any:
         named: dict[str, Any] = {}
-        return [parse_schema(_plain(schema), named) for schema in self._registry.avro_schemas(frame)][-1]
+        return [
+            parse_schema(_without_logical_types(schema), named)
+            for schema in self._registry.avro_schemas(frame)
+        ][-1]
 
 
 @functools.lru_cache(64)
@@ -70,25 +73,25 @@ def _to_json(stream: BytesIO, schema: Any) -> bytes | None:
     if schema is None:
         return None
     try:
-        text = orjson.dumps(schemaless_reader(stream, schema), _stand_in)
+        text = orjson.dumps(schemaless_reader(stream, schema), _json_default)
     except Exception:  # fastavro raises whatever the bytes lead it into
         return None
     return None if stream.read(1) else text
 
 
-def _plain(schema: Any) -> Any:
+def _without_logical_types(schema: Any) -> Any:
     """Without logical types other than decimal, so that a time stays a number and a UUID a string."""
     if isinstance(schema, list):
-        return [_plain(part) for part in schema]
+        return [_without_logical_types(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
     return {
-        key: value if key == "default" else _plain(value)
+        key: value if key == "default" else _without_logical_types(value)
         for key, value in schema.items()
         if key != "logicalType" or value == "decimal"
     }
 
 
-def _stand_in(value: Decimal | bytes) -> float | str:
+def _json_default(value: Decimal | bytes) -> float | str:
     """The prefix keeps bytes a category, even where their digits would pass for a number."""
     return float(value) if isinstance(value, Decimal) else "0x" + value.hex()

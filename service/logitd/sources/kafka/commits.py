@@ -8,21 +8,20 @@ from kafka.protocol.metadata import FindCoordinatorRequest
 from logitd.faults import Halt, Refusal, Unavailable
 from logitd.messages import Position
 from logitd.settings.model import Settings
-from logitd.sources.kafka import identity
-from logitd.sources.kafka.trouble import Outage, check
-from logitd.sources.kafka.wire.cluster import Cluster
-from logitd.sources.kafka.wire.connection import Address
+from logitd.sources.kafka.errors import Backoff, raise_for_code
+from logitd.sources.kafka.wire.cluster import Cluster, topic_mismatch
+from logitd.sources.kafka.wire.connection import BrokerAddress
 
 _QUIET_TRIES = 8  # a cluster's first commit has to wait for the offsets topic; an idle connection gets closed
 
 
-class Committer(threading.Thread):
+class OffsetCommitter(threading.Thread):
     def __init__(self, settings: Settings) -> None:
         super().__init__(name="kafka commits", daemon=True)
         self._topic = settings.topic or ""
         self._group = settings.group or f"logitd-{settings.topic}"
         self._cluster = Cluster(settings)
-        self._outage = Outage("lag tools will be behind, but learning goes on")
+        self._backoff = Backoff("lag tools will be behind, but learning goes on")
         self._changed = threading.Condition()
         self._wanted: Position | None = None
         self._closing = False
@@ -48,13 +47,15 @@ class Committer(threading.Thread):
             try:
                 self._send(position)
                 failures = 0
-                self._outage.end()
+                self._backoff.reset()
             except Unavailable as cause:
                 failures += 1
-                if not self._retry(position, 0.15 if failures <= _QUIET_TRIES else self._outage.note(cause)):
+                if not self._retry(
+                    position, 0.15 if failures <= _QUIET_TRIES else self._backoff.record_failure(cause)
+                ):
                     break
             except (Halt, Refusal) as cause:
-                self._outage.note(cause)
+                self._backoff.record_failure(cause)
         self._cluster.close()
 
     def _next(self) -> Position | None:
@@ -71,12 +72,12 @@ class Committer(threading.Thread):
             return not (self._closing and pause >= 1)
 
     def _send(self, position: Position) -> None:
-        layout = self._cluster.layout(self._topic)
-        if not layout.leaders or identity.difference(position.identity, layout.identity):
+        metadata = self._cluster.metadata(self._topic)
+        if not metadata.leaders or topic_mismatch(position.identity, metadata.identity):
             return
         doing = f"commit offsets to group {self._group}"
         found = self._cluster.ask_any(FindCoordinatorRequest(key=self._group), 2)
-        check(found.error_code, doing)
+        raise_for_code(found.error_code, doing)
         kind = OffsetCommitRequest.OffsetCommitRequestTopic
         partitions = [
             kind.OffsetCommitRequestPartition(partition_index=int(name), committed_offset=cursor.offset)
@@ -85,5 +86,7 @@ class Committer(threading.Thread):
         request = OffsetCommitRequest(
             group_id=self._group, topics=[kind(name=self._topic, partitions=partitions)]
         )
-        for result in self._cluster.at(Address(found.host, found.port)).ask(request, 7).topics[0].partitions:
-            check(result.error_code, doing)
+        for result in (
+            self._cluster.at(BrokerAddress(found.host, found.port)).ask(request, 7).topics[0].partitions
+        ):
+            raise_for_code(result.error_code, doing)

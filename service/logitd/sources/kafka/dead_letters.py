@@ -8,26 +8,27 @@ from collections.abc import Sequence
 from logitd.faults import Halt, Refusal, Unavailable
 from logitd.messages import Messages
 from logitd.settings.model import Settings
+from logitd.sources.kafka.errors import Backoff
+from logitd.sources.kafka.producer import Producer, RecordTooLarge
+from logitd.sources.kafka.records.parse import KafkaRecord
 from logitd.sources.kafka.records.runs import BATCH_BYTES
-from logitd.sources.kafka.records.walk import Whole
-from logitd.sources.kafka.trouble import Outage
-from logitd.sources.kafka.writer import TooLarge, Writer
 from logitd.sources.protocol import Rejection
 
 _BACKLOG_BYTES = 16 * 2**20
 _FLUSH_SECONDS = 3.0
 
 
-class DeadLetters(threading.Thread):
+class DeadLetterQueue(threading.Thread):
     def __init__(self, settings: Settings, topic: str) -> None:
         super().__init__(name="dead letters", daemon=True)
         self._source = settings.topic or ""
         self._topic = topic
-        self._writer = Writer(settings, topic, {"max.message.bytes": str(BATCH_BYTES + 2**20)})
-        self._outage = Outage("rejected messages are held, and checkpoints wait for them")
+        self._producer = Producer(settings, topic, {"max.message.bytes": str(BATCH_BYTES + 2**20)})
+        self._backoff = Backoff("rejected messages are held, and checkpoints wait for them")
         self._changed = threading.Condition()
-        self._backlog: deque[tuple[Whole, int]] = deque()  # each with its size
-        self._backlog_bytes = self._added = 0
+        self._backlog: deque[tuple[KafkaRecord, int]] = deque()  # each with its size
+        self._backlog_bytes = 0
+        self._added = 0
         self._halt: Halt | None = None
         self._closed = False
 
@@ -71,7 +72,7 @@ class DeadLetters(threading.Thread):
         try:
             while letters := self._next():
                 self._send(letters)
-        except TooLarge:
+        except RecordTooLarge:
             size = self._backlog[0][1]
             self._fail(
                 f"a rejected message of about {size} bytes is above max.message.bytes of topic {self._topic}"
@@ -79,11 +80,11 @@ class DeadLetters(threading.Thread):
         except (Halt, Refusal) as error:
             self._fail(str(error))
         finally:
-            self._writer.close()
+            self._producer.close()
 
-    def _letter(self, messages: Messages, rejection: Rejection) -> tuple[Whole, int]:
+    def _letter(self, messages: Messages, rejection: Rejection) -> tuple[KafkaRecord, int]:
         index = rejection.index_in_run
-        key, value, headers = messages.raw.whole(index)
+        key, value, headers = messages.raw.record(index)
         origin = {
             "topic": self._source,
             "partition": messages.partition,
@@ -92,21 +93,21 @@ class DeadLetters(threading.Thread):
         }
         headers += [(f"__connect.errors.{name}", str(fact).encode()) for name, fact in origin.items()]
         size = int(messages.raw.tails[index] - messages.raw.keys[index]) + 1024  # with Python's own share
-        return Whole(key, value, headers), size
+        return KafkaRecord(key, value, headers), size
 
-    def _next(self) -> list[Whole]:
+    def _next(self) -> list[KafkaRecord]:
         with self._changed:
             self._changed.wait_for(lambda: self._backlog or self._closed)
             return [] if self._closed else [letter for letter, _ in itertools.islice(self._backlog, 2000)]
 
-    def _send(self, letters: list[Whole]) -> None:
+    def _send(self, letters: list[KafkaRecord]) -> None:
         try:
-            count = self._writer.write(letters)
+            count = self._producer.write(letters)
         except Unavailable as cause:
             with self._changed:
-                self._changed.wait_for(lambda: self._closed, self._outage.note(cause))
+                self._changed.wait_for(lambda: self._closed, self._backoff.record_failure(cause))
             return
-        self._outage.end()
+        self._backoff.reset()
         with self._changed:
             self._backlog_bytes -= sum(self._backlog.popleft()[1] for _ in range(count))
             self._changed.notify_all()

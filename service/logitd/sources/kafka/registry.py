@@ -13,7 +13,7 @@ from logitd.settings.model import Settings
 _NO_SUCH_SCHEMA = 40403
 
 
-class Registry:
+class SchemaRegistry:
     def __init__(self, settings: Settings) -> None:
         if not settings.schema_registry_url:
             raise Refusal("--format avro needs --schema-registry-url")

@@ -7,13 +7,13 @@ from logitd.faults import Refusal
 from logitd.messages import Messages, Position, syntax_of
 from logitd.settings.input import TABLE_FORMATS
 from logitd.settings.model import Settings
-from logitd.sources.kafka.commits import Committer
-from logitd.sources.kafka.dead_letters import DeadLetters
-from logitd.sources.kafka.fetcher import Fetched
-from logitd.sources.kafka.inbox import Inbox
+from logitd.sources.kafka.commits import OffsetCommitter
+from logitd.sources.kafka.dead_letters import DeadLetterQueue
+from logitd.sources.kafka.fetch_queue import FetchQueue
+from logitd.sources.kafka.fetcher import FetchedBatches
 from logitd.sources.kafka.records.runs import runs
-from logitd.sources.kafka.registry import Registry
-from logitd.sources.kafka.supervisor import Supervisor
+from logitd.sources.kafka.registry import SchemaRegistry
+from logitd.sources.kafka.supervisor import FetchSupervisor
 from logitd.sources.kafka.wire.cluster import required_topic
 from logitd.sources.protocol import Rejection, Source
 
@@ -29,21 +29,23 @@ class KafkaSource(Source):
             )
         self._settings = settings
         self._convert = _avro_to_json(settings) if settings.format == "avro" else None
-        self._committer = Committer(settings)
-        self._letters = DeadLetters(settings, topic) if (topic := settings.dead_letter_topic) else None
-        self._supervisor: Supervisor | None = None
+        self._committer = OffsetCommitter(settings)
+        self._dead_letters = (
+            DeadLetterQueue(settings, topic) if (topic := settings.dead_letter_topic) else None
+        )
+        self._supervisor: FetchSupervisor | None = None
         self._ends: dict[str, int] = {}
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
-        inbox = Inbox(position, self._settings.stop_at_end)
-        supervisor = Supervisor(self._settings, inbox, self._to_runs)
+        fetch_queue = FetchQueue(position, self._settings.stop_at_end)
+        supervisor = FetchSupervisor(self._settings, fetch_queue, self._to_runs)
         self._supervisor = supervisor
-        self._ends = inbox.ends
+        self._ends = fetch_queue.end_offsets
         supervisor.start()
         try:
-            for entry in inbox.entries(stop):
-                if self._letters:
-                    self._letters.wait_for_room(stop)
+            for entry in fetch_queue.entries(stop):
+                if self._dead_letters:
+                    self._dead_letters.wait_for_room(stop)
                 yield entry
         finally:
             supervisor.stop()
@@ -55,12 +57,12 @@ class KafkaSource(Source):
         return self._ends.copy()
 
     def set_aside(self, messages: Messages, rejections: Sequence[Rejection]) -> None:
-        if self._letters and rejections:
-            self._letters.add(messages, rejections)
+        if self._dead_letters and rejections:
+            self._dead_letters.add(messages, rejections)
 
     def before_checkpoint(self) -> None:
-        if self._letters:
-            self._letters.flush()
+        if self._dead_letters:
+            self._dead_letters.flush()
 
     def after_checkpoint(self, position: Position) -> None:
         if position.cursors:
@@ -69,13 +71,13 @@ class KafkaSource(Source):
     def close(self) -> None:
         if self._supervisor:
             self._supervisor.stop()
-        if self._letters:
-            self._letters.close()
+        if self._dead_letters:
+            self._dead_letters.close()
         self._committer.close(1.5)
 
-    def _to_runs(self, fetched: Fetched) -> Iterator[Messages]:
+    def _to_runs(self, fetched: FetchedBatches) -> Iterator[Messages]:
         syntax = syntax_of(self._settings.format)
-        found = runs(*fetched, syntax, unframe=syntax == "json" and not self._convert)
+        found = runs(*fetched, syntax, strip_frame=syntax == "json" and not self._convert)
         return map(self._convert, found) if self._convert else found
 
 
@@ -84,4 +86,4 @@ def _avro_to_json(settings: Settings) -> Callable[[Messages], Messages]:
         from logitd.sources.kafka.avro import AvroToJson
     except ImportError:
         raise Refusal('--format avro needs fastavro: pip install ".[avro]"') from None
-    return AvroToJson(Registry(settings))
+    return AvroToJson(SchemaRegistry(settings))

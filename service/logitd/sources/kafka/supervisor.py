@@ -4,46 +4,54 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from logitd.faults import Unavailable
+from logitd.faults import Halt, Unavailable
 from logitd.messages import Cursor, Messages
-from logitd.settings.kafka import moment
+from logitd.settings.kafka import parse_time
 from logitd.settings.model import Settings
-from logitd.sources.kafka import identity, losses
-from logitd.sources.kafka.fetcher import Fetched, Fetcher
-from logitd.sources.kafka.inbox import Inbox
-from logitd.sources.kafka.losses import Loss
-from logitd.sources.kafka.trouble import Outage, log
-from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, Cluster, Layout, offset_at
-from logitd.sources.kafka.wire.connection import Address, Connection
+from logitd.sources.kafka.errors import Backoff, DataLoss, data_loss_halt, log
+from logitd.sources.kafka.fetch_queue import FetchQueue
+from logitd.sources.kafka.fetcher import FetchedBatches, Fetcher
+from logitd.sources.kafka.wire.cluster import (
+    EARLIEST,
+    LAST_STABLE,
+    Cluster,
+    TopicMetadata,
+    offset_at,
+    topic_mismatch,
+)
+from logitd.sources.kafka.wire.connection import BrokerAddress, Connection
 
 _REFRESH = 5.0  # seconds between looks at the metadata
 _DELETED_AFTER = 10.0  # a broker that lags behind the controller may not know of a topic for a moment
 
 
-class Supervisor(threading.Thread):
+class FetchSupervisor(threading.Thread):
     def __init__(
-        self, settings: Settings, inbox: Inbox, to_runs: Callable[[Fetched], Iterator[Messages]]
+        self,
+        settings: Settings,
+        fetch_queue: FetchQueue,
+        to_runs: Callable[[FetchedBatches], Iterator[Messages]],
     ) -> None:
         super().__init__(name="kafka metadata", daemon=True)
         self._settings = settings
-        self._inbox = inbox
+        self._queue = fetch_queue
         self._to_runs = to_runs
         self._cluster = Cluster(settings)
-        self._fetchers: dict[Address, Fetcher] = {}
-        self._alarm = threading.Event()
-        self._outage = Outage("waiting")
+        self._fetchers: dict[BrokerAddress, Fetcher] = {}
+        self._wake_up = threading.Event()
+        self._backoff = Backoff("waiting")
         self._missing_since: float | None = None
 
     def ready(self) -> bool:
         fetchers = list(self._fetchers.values())
         return bool(fetchers) and all(
-            fetcher.answered and not fetcher.troubles and all(fetcher.layout.leaders.values())
+            fetcher.answered and not fetcher.failures and all(fetcher.metadata.leaders.values())
             for fetcher in fetchers
         )
 
     def stop(self) -> None:
-        self._inbox.close()
-        self._alarm.set()
+        self._queue.close()
+        self._wake_up.set()
         fetchers = list(self._fetchers.values())
         deadline = time.monotonic() + 0.3
         for fetcher in fetchers:
@@ -53,116 +61,134 @@ class Supervisor(threading.Thread):
 
     def run(self) -> None:
         try:
-            while not self._inbox.closed.is_set():
-                self._turn()
+            while not self._queue.closed.is_set():
+                self._poll()
         except Exception as error:
-            self._inbox.fail(error)
+            self._queue.fail(error)
         finally:
             self._retire(list(self._fetchers))
             self._cluster.close()
 
-    def _turn(self) -> None:
-        self._alarm.clear()
+    def _poll(self) -> None:
+        self._wake_up.clear()
         try:
-            self._survey()
-            if not self._alarm.wait(1.0) and self.ready():
-                if self._outage.end():
+            self._refresh()
+            if not self._wake_up.wait(1.0) and self.ready():
+                if self._backoff.reset():
                     log.info("reading topic %s again", self._settings.topic)
-                self._alarm.wait(_REFRESH - 1.0)
+                self._wake_up.wait(_REFRESH - 1.0)
         except Unavailable as cause:
-            self._inbox.closed.wait(self._outage.note(cause))
-        if causes := [cause for cause in self._troubles() if isinstance(cause, Unavailable)]:
-            self._inbox.closed.wait(self._outage.note(causes[0]))
+            self._queue.closed.wait(self._backoff.record_failure(cause))
+        if causes := [cause for cause in self._failures() if isinstance(cause, Unavailable)]:
+            self._queue.closed.wait(self._backoff.record_failure(causes[0]))
 
-    def _troubles(self) -> list[Exception]:
-        return [trouble for fetcher in self._fetchers.values() for trouble in fetcher.troubles]
+    def _failures(self) -> list[Exception]:
+        return [failure for fetcher in self._fetchers.values() for failure in fetcher.failures]
 
-    def _survey(self) -> None:
-        if any(isinstance(trouble, Loss) for trouble in self._troubles()):
+    def _refresh(self) -> None:
+        if any(isinstance(failure, DataLoss) for failure in self._failures()):
             for fetcher in self._fetchers.values():
                 fetcher.checked.wait(1.0)  # losses come together
-        troubled = [address for address, fetcher in self._fetchers.items() if fetcher.troubles]
-        troubles = [trouble for address in troubled for trouble in self._fetchers[address].troubles]
-        layout = self._cluster.layout(self._settings.topic or "")
-        if self._identify(layout):  # first, since a topic that was made again would pass for a loss
-            self._begin(layout)
+        failed = [address for address, fetcher in self._fetchers.items() if fetcher.failures]
+        failures = [failure for address in failed for failure in self._fetchers[address].failures]
+        metadata = self._cluster.metadata(self._settings.topic or "")
+        if self._is_new_topic(metadata):  # first, since a topic that was made again would pass for a loss
+            self._start_topic(metadata)
         else:
-            self._retire(troubled + [at for at, each in self._fetchers.items() if each.layout != layout])
-            self._settle(troubles)
-        self._staff(layout)
+            self._retire(failed + [at for at, each in self._fetchers.items() if each.metadata != metadata])
+            self._handle_failures(failures)
+        self._start_fetchers(metadata)
 
-    def _identify(self, layout: Layout) -> bool:
+    def _is_new_topic(self, metadata: TopicMetadata) -> bool:
         """Whether the model is to start on this topic; halts if it has no business there."""
-        known = self._inbox.position.identity
-        cause = identity.difference(known, layout.identity) if known else None
-        may_move = bool(known) and self._settings.move_from == identity.handle(known)
+        known = self._queue.position.identity
+        cause = topic_mismatch(known, metadata.identity) if known else None
+        may_move = bool(known) and self._settings.move_from == _move_from_id(known)
         if cause and not may_move:
-            raise identity.changed(known, cause)
-        if not layout.leaders:
+            raise _topic_changed(known, cause)
+        if not metadata.leaders:
             self._missing_since = self._missing_since or time.monotonic()
             if known and not may_move and time.monotonic() - self._missing_since > _DELETED_AFTER:
-                raise identity.changed(known, f"topic {layout.topic} was deleted")
-            raise Unavailable(f"topic {layout.topic} does not exist")
+                raise _topic_changed(known, f"topic {metadata.topic} was deleted")
+            raise Unavailable(f"topic {metadata.topic} does not exist")
         self._missing_since = None
         if cause or not known:
             return True
-        if layout.topic_id and not known["topic_id"]:  # the cluster was upgraded
-            known.update(layout.identity)
-            with self._inbox.lock:
-                self._inbox.move({})
+        if metadata.topic_id and not known["topic_id"]:  # the cluster was upgraded
+            known.update(metadata.identity)
+            with self._queue.lock:
+                self._queue.move({})
         return False
 
-    def _begin(self, layout: Layout) -> None:
+    def _start_topic(self, metadata: TopicMetadata) -> None:
         self._retire(list(self._fetchers))
-        starts = {str(partition): Cursor(self._start(layout, partition)) for partition in layout.leaders}
-        log.info("starting topic %s from: %s", layout.topic, self._settings.start_from)
-        with self._inbox.lock:
-            self._inbox.begin(layout.identity, starts)
+        starts = {
+            str(partition): Cursor(self._start_offset(metadata, partition)) for partition in metadata.leaders
+        }
+        log.info("starting topic %s from: %s", metadata.topic, self._settings.start_from)
+        with self._queue.lock:
+            self._queue.begin(metadata.identity, starts)
 
-    def _start(self, layout: Layout, partition: int) -> int:
+    def _start_offset(self, metadata: TopicMetadata, partition: int) -> int:
         start = self._settings.start_from
-        connection = self._cluster.at(layout.leader(partition).address)
-        edge = offset_at(connection, layout, partition, EARLIEST if start == "beginning" else LAST_STABLE)
+        connection = self._cluster.at(metadata.leader(partition).address)
+        edge = offset_at(connection, metadata, partition, EARLIEST if start == "beginning" else LAST_STABLE)
         if start in ("beginning", "end"):
             return edge
-        found = offset_at(connection, layout, partition, max(0, round(moment(start).timestamp() * 1000)))
+        found = offset_at(
+            connection, metadata, partition, max(0, round(parse_time(start).timestamp() * 1000))
+        )
         return found if found >= 0 else edge
 
-    def _settle(self, troubles: list[Exception]) -> None:
-        for trouble in troubles:
-            if not isinstance(trouble, Unavailable | Loss):
-                raise trouble
-        lost = [trouble for trouble in troubles if isinstance(trouble, Loss)]
+    def _handle_failures(self, failures: list[Exception]) -> None:
+        for failure in failures:
+            if not isinstance(failure, Unavailable | DataLoss):
+                raise failure
+        lost = [failure for failure in failures if isinstance(failure, DataLoss)]
         if any(loss.name not in self._settings.accept_loss for loss in lost):
-            raise losses.halt(lost)
+            raise data_loss_halt(lost)
         for loss in lost:
             log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
-            with self._inbox.lock:
-                self._inbox.position.losses.append(loss.name)
-                self._inbox.move({str(loss.partition): loss.resume})
+            with self._queue.lock:
+                self._queue.position.losses.append(loss.name)
+                self._queue.move({str(loss.partition): loss.resume})
 
-    def _staff(self, layout: Layout) -> None:
-        shares: dict[Address, list[int]] = {}
-        for partition, leader in layout.leaders.items():
+    def _start_fetchers(self, metadata: TopicMetadata) -> None:
+        assignments: dict[BrokerAddress, list[int]] = {}
+        for partition, leader in metadata.leaders.items():
             if leader and leader.address not in self._fetchers:
-                shares.setdefault(leader.address, []).append(partition)
-        known = self._inbox.position.cursors
+                assignments.setdefault(leader.address, []).append(partition)
+        known = self._queue.position.cursors
         if added := {
-            str(partition): Cursor(0) for partition in layout.leaders if str(partition) not in known
+            str(partition): Cursor(0) for partition in metadata.leaders if str(partition) not in known
         }:
-            with self._inbox.lock:
-                self._inbox.move(added)  # at 0 rather than the earliest, so that a loss there is seen
-        for address, share in shares.items():
+            with self._queue.lock:
+                self._queue.move(added)  # at 0 rather than the earliest, so that a loss there is seen
+        for address, partitions in assignments.items():
             connection = Connection(address, self._settings)
-            fetcher = Fetcher(connection, layout, share, self._inbox, self._to_runs, self._alarm)
+            fetcher = Fetcher(connection, metadata, partitions, self._queue, self._to_runs, self._wake_up)
             fetcher.start()
             self._fetchers[address] = fetcher
-        for partition in layout.leaders:
-            layout.leader(partition)  # says so, if there is none
+        for partition in metadata.leaders:
+            metadata.leader(partition)  # raises if there is none
 
-    def _retire(self, addresses: list[Address]) -> None:
+    def _retire(self, addresses: list[BrokerAddress]) -> None:
         for address in addresses:
             if fetcher := self._fetchers.pop(address, None):
                 fetcher.retire()
-                with self._inbox.lock:
+                with self._queue.lock:
                     pass  # whatever it was adding is now in the position that its successor starts from
+
+
+def _move_from_id(known: dict[str, str]) -> str:
+    """What --move-from takes."""
+    return known["topic_id"] or f"{known['cluster_id']}/{known['topic']}"
+
+
+def _topic_changed(known: dict[str, str], cause: str) -> Halt:
+    return Halt(
+        "topic_changed",
+        f"{cause}; check --topic and --bootstrap-servers, use another --state-dir for a new model, or take "
+        f"this one to a new topic (it starts at --start-from) by restarting with "
+        f"--move-from={_move_from_id(known)}",
+    )

@@ -10,7 +10,9 @@ from logitd.sources.kafka.records.checksum import checksum
 # Where each field of a header begins. The length counts from the epoch, and the checksum from the attributes.
 _LENGTH, _EPOCH, _MAGIC, _CRC, _ATTRIBUTES, _LAST_DELTA = 8, 12, 16, 17, 21, 23
 _MAX_TIMESTAMP, _PRODUCER, _COUNT, _RECORDS = 35, 43, 57, 61
-_CODEC_BITS, _TRANSACTIONAL_BIT, _CONTROL_BIT = 7, 16, 32
+_CODEC_BITS = 7
+_TRANSACTIONAL_BIT = 16
+_CONTROL_BIT = 32
 _SHORTEST = 26  # of a message in an older format
 
 BATCH = np.dtype(
@@ -25,7 +27,7 @@ BATCH = np.dtype(
         ("count", np.int32),  # of the records to read: 0 for a marker or an aborted batch
         ("codec", np.uint8),
         ("marker", np.bool_),
-        ("sound", np.bool_),
+        ("valid", np.bool_),
     ],
     align=True,
 )
@@ -39,7 +41,7 @@ def scan(data: Array) -> Array:
         table = np.empty(4096, BATCH)
         count, position = _scan(data, position, table)
         tables.append(table[:count])
-        if count < len(table) or not table[-1]["sound"]:
+        if count < len(table) or not table[-1]["valid"]:
             return np.concatenate(tables) if len(tables) > 1 else tables[0]
 
 
@@ -81,7 +83,7 @@ def _read_header(data: Array, start: int, end: int, batch: Record) -> None:
     batch.marker = attributes & _CONTROL_BIT != 0
     batch.count = 0 if batch.marker else _number(data, start + _COUNT, 4)
     intact = checksum(data, start + _ATTRIBUTES, end) == _number(data, start + _CRC, 4)
-    batch.sound = intact and batch.count >= 0
+    batch.valid = intact and batch.count >= 0
 
 
 @kernel
@@ -95,10 +97,10 @@ def _scan(data: Array, start: int, batches: Array) -> tuple[int, int]:
         count += 1
         batch.first = batch.last = _number(data, start, 8)
         batch.epoch = _number(data, start + _EPOCH, 4)
-        batch.sound = False
+        batch.valid = False
         if end >= start + _RECORDS and data[at(start + _MAGIC)] == 2:
             _read_header(data, start, end, batch)
-        if not batch.sound:
+        if not batch.valid:
             if end + _LENGTH <= len(data):  # its own last offset may be what was damaged
                 batch.last = max(batch.first, _number(data, end, 8) - 1)
             break

@@ -8,52 +8,53 @@ import cramjam
 import zstandard
 from isal import isal_zlib
 
-_XERIAL, _XERIAL_HEADER = b"\x82SNAPPY\x00", 16
+_XERIAL = b"\x82SNAPPY\x00"
+_XERIAL_HEADER = 16
 _GZIP_FRAMING = 31
 _FAILURES: Any = (KeyError, ValueError, cramjam.DecompressionError, zstandard.ZstdError, isal_zlib.error)
 _of_this_thread = threading.local()
 
 
-def inflate(codec: int, packed: memoryview, room: memoryview) -> int | None:
+def decompress(codec: int, compressed: memoryview, buffer: memoryview) -> int | None:
     """The bytes written; None if they leave no room to spare, or are damaged."""
     try:
-        size = _CODECS[codec](packed, room)
+        size = _CODECS[codec](compressed, buffer)
     except _FAILURES:
         return None
-    return size if size < len(room) else None
+    return size if size < len(buffer) else None
 
 
-def _copy(packed: bytes | memoryview, room: memoryview) -> int:
-    room[: len(packed)] = packed
-    return len(packed)
+def _copy(compressed: bytes | memoryview, buffer: memoryview) -> int:
+    buffer[: len(compressed)] = compressed
+    return len(compressed)
 
 
-def _gzip(packed: bytes | memoryview, room: memoryview) -> int:
+def _gzip(compressed: bytes | memoryview, buffer: memoryview) -> int:
     size = 0
-    while packed and size < len(room):
+    while compressed and size < len(buffer):
         member = isal_zlib.decompressobj(_GZIP_FRAMING)
-        size += _copy(member.decompress(packed, len(room) - size), room[size:])
-        packed = member.unused_data
+        size += _copy(member.decompress(compressed, len(buffer) - size), buffer[size:])
+        compressed = member.unused_data
     return size
 
 
-def _snappy(packed: memoryview, room: memoryview) -> int:
+def _snappy(compressed: memoryview, buffer: memoryview) -> int:
     """librdkafka writes one raw block; other producers write xerial's framing."""
-    if packed[: len(_XERIAL)] != _XERIAL:
-        return int(cramjam.snappy.decompress_raw_into(packed, room))
+    if compressed[: len(_XERIAL)] != _XERIAL:
+        return int(cramjam.snappy.decompress_raw_into(compressed, buffer))
     size = 0
     start = _XERIAL_HEADER
-    while start < len(packed):
-        end = start + 4 + int.from_bytes(packed[start : start + 4])
-        size += cramjam.snappy.decompress_raw_into(packed[start + 4 : end], room[size:])
+    while start < len(compressed):
+        end = start + 4 + int.from_bytes(compressed[start : start + 4])
+        size += cramjam.snappy.decompress_raw_into(compressed[start + 4 : end], buffer[size:])
         start = end
     return size
 
 
-def _zstd(packed: memoryview, room: memoryview) -> int:
+def _zstd(compressed: memoryview, buffer: memoryview) -> int:
     if not hasattr(_of_this_thread, "zstd"):
         _of_this_thread.zstd = zstandard.ZstdDecompressor()
-    return int(_of_this_thread.zstd.stream_reader(packed, read_across_frames=True).readinto(room))
+    return int(_of_this_thread.zstd.stream_reader(compressed, read_across_frames=True).readinto(buffer))
 
 
 _CODECS: dict[int, Callable[[memoryview, memoryview], int]] = {

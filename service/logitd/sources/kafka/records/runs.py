@@ -7,31 +7,31 @@ import numpy as np
 from logitd.compiled.jit import Array
 from logitd.messages import Cursor, Messages, Syntax
 from logitd.outcomes import Outcome
-from logitd.sources.kafka.losses import Loss
-from logitd.sources.kafka.records.codecs import inflate
-from logitd.sources.kafka.records.walk import walk
+from logitd.sources.kafka.errors import DataLoss
+from logitd.sources.kafka.records.codecs import decompress
+from logitd.sources.kafka.records.parse import parse_records
 
 BATCH_BYTES = 64 * 2**20  # the most that one batch may unpack to
 RUN_BYTES = 2 * 2**20
-_ROOMS = (RUN_BYTES * 3 // 2, 16 * 2**20, BATCH_BYTES + 1)
+_BUFFER_SIZES = (RUN_BYTES * 3 // 2, 16 * 2**20, BATCH_BYTES + 1)
 _DAMAGED = "are in a batch that is damaged, or in a message format from before Kafka 0.11"
 _TOO_LARGE = f"are in a batch that is damaged, or unpacks to more than {BATCH_BYTES >> 20} MiB"
 
 
-def after(batch: Array) -> Cursor:
+def cursor_after(batch: Array) -> Cursor:
     """Offsets have gaps, so the next one never comes from a count."""
     return Cursor(int(batch["last"]) + 1, str(batch["epoch"]) if batch["epoch"] >= 0 else "")
 
 
 def runs(
-    partition: int, data: Array, batches: Array, wanted: int, syntax: Syntax, unframe: bool
+    partition: int, data: Array, batches: Array, wanted: int, syntax: Syntax, strip_frame: bool
 ) -> Iterator[Messages]:
     """The messages from offset `wanted` on. Raises `Loss` at a batch that cannot be read."""
     while len(batches):
-        if not batches[0]["sound"]:
+        if not batches[0]["valid"]:
             raise _loss(partition, batches[0], wanted, _DAMAGED)
-        plain, taken = _unpack(data, batches if batches[-1]["sound"] else batches[:-1])
-        records, readable = walk(plain, taken, wanted, unframe)
+        plain, taken = _decompress_run(data, batches if batches[-1]["valid"] else batches[:-1])
+        records, readable = parse_records(plain, taken, wanted, strip_frame)
         if not readable:
             raise _loss(partition, batches[0], wanted, _DAMAGED if len(taken) else _TOO_LARGE)
         last = batches[readable - 1]
@@ -44,44 +44,46 @@ def runs(
             records.starts,
             records.ends,
             records.offsets,
-            after(last),
+            cursor_after(last),
             syntax,
             refused=dict.fromkeys(not_null.tolist(), Outcome.MALFORMED.name),
             timestamp=int(last["timestamp"]) / 1000 if last["timestamp"] > 0 else None,
             origin=f"partition {partition}",
             raw=records,
         )
-        wanted = after(last).offset
+        wanted = cursor_after(last).offset
 
 
-def _loss(partition: int, batch: Array, wanted: int, cause: str) -> Loss:
+def _loss(partition: int, batch: Array, wanted: int, cause: str) -> DataLoss:
     """It begins at `wanted`, so that it has the same name wherever a fetch began."""
     last = max(wanted, int(batch["last"]))
-    return Loss(partition, wanted, last, cause, after(batch)._replace(offset=last + 1))
+    return DataLoss(partition, wanted, last, cause, cursor_after(batch)._replace(offset=last + 1))
 
 
-def _unpack(data: Array, batches: Array) -> tuple[Array, Array]:
+def _decompress_run(data: Array, batches: Array) -> tuple[Array, Array]:
     """Uncompressed bytes for as many of the batches as make a run, and those batches' places in them."""
     batches = batches[: 1 + batches["end"].searchsorted(batches[0]["start"] + RUN_BYTES)]
     if not batches["codec"].any():
         return data, batches
-    for size in _ROOMS:
+    for size in _BUFFER_SIZES:
         plain = np.empty(size, np.uint8)
         if len(bounds := _fill(plain.data, data.data, batches)) > 1:
             break
     taken = batches[: len(bounds) - 1].copy()
     taken["start"], taken["end"] = bounds[:-1], bounds[1:]
     used = plain[: bounds[-1]]
-    return used.copy() if len(used) < RUN_BYTES // 8 else used, taken  # a short run must not pin a whole room
+    return used.copy() if len(
+        used
+    ) < RUN_BYTES // 8 else used, taken  # a short run must not pin a whole buffer
 
 
-def _fill(room: memoryview, packed: memoryview, batches: Array) -> list[int]:
+def _fill(buffer: memoryview, packed: memoryview, batches: Array) -> list[int]:
     bounds = [0]
     filled = 0
     for start, end, codec, count in zip(
         *(batches[name].data for name in ("start", "end", "codec", "count")), strict=True
     ):
-        size = inflate(codec, packed[start:end], room[filled:]) if count else 0
+        size = decompress(codec, packed[start:end], buffer[filled:]) if count else 0
         if size is None:
             break
         bounds.append(filled := filled + size)

@@ -20,12 +20,12 @@ from logitd.faults import Unavailable, denied
 from logitd.settings.kafka import SecuritySettings
 from logitd.sources.kafka.wire import replies, security
 
-PATIENCE = 10.0  # seconds of silence after which a broker counts as away
+REQUEST_TIMEOUT = 10.0  # seconds of silence after which a broker counts as away
 _TLS_ALERT = b"\x15\x03"
 _CHECK_PROTOCOL = "check the port and --security-protocol"
 
 
-class Address(NamedTuple):
+class BrokerAddress(NamedTuple):
     host: str
     port: int
 
@@ -36,33 +36,33 @@ class Address(NamedTuple):
 class Connection:
     """Opens itself when needed. Raises `Unavailable`, or `Halt` if either side refuses the other."""
 
-    def __init__(self, address: Address, settings: SecuritySettings) -> None:
+    def __init__(self, address: BrokerAddress, settings: SecuritySettings) -> None:
         self.address = address
         self._settings = settings
         self._socket: socket.socket | None = None
-        self._newest_versions: dict[int, int] = {}
+        self._max_versions: dict[int, int] = {}
         self._renew_at = math.inf
         self._correlation = 0
-        self._proven = False
+        self._has_answered = False
 
-    def ask(self, request: Any, newest: int) -> Any:
-        self.send(request, newest)
+    def ask(self, request: Any, max_version: int) -> Any:
+        self.send(request, max_version)
         return self.receive()
 
-    def send(self, request: Any, newest: int) -> None:
+    def send(self, request: Any, max_version: int) -> None:
         """Send in the newest version, up to `newest`, that the broker knows."""
-        with self._explained():
+        with self._translate_errors():
             if self._socket is None or time.monotonic() > self._renew_at:
                 self._open()
             assert self._socket
             self._request = request
             self._correlation = (self._correlation + 1) % 2**31
-            request.API_VERSION = min(newest, self._newest_versions.get(request.API_KEY, 0))
+            request.API_VERSION = min(max_version, self._max_versions.get(request.API_KEY, 0))
             request.with_header(self._correlation, "logitd")
             self._socket.sendall(request.encode(header=True, framed=True))
 
     def receive(self) -> Any:
-        with self._explained():
+        with self._translate_errors():
             head = self._read(len(_TLS_ALERT)).tobytes()
             if head == _TLS_ALERT:
                 raise denied(f"broker {self.address} expects TLS; set --security-protocol to SSL or SASL_SSL")
@@ -70,7 +70,7 @@ class Connection:
             if correlation != self._correlation or size < 4:
                 raise ConnectionError(f"it does not answer as a Kafka broker; {_CHECK_PROTOCOL}")
             reply = replies.decode(self._request, self._read(size - 4))
-        self._proven = not isinstance(self._request, ApiVersionsRequest)
+        self._has_answered = not isinstance(self._request, ApiVersionsRequest)
         return reply
 
     def interrupt(self) -> None:
@@ -99,12 +99,12 @@ class Connection:
     def _open(self) -> None:
         self.close()
         self._renew_at = math.inf
-        self._proven = False
-        self._socket = socket.create_connection(self.address, PATIENCE)
+        self._has_answered = False
+        self._socket = socket.create_connection(self.address, REQUEST_TIMEOUT)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if context := security.tls_context(self._settings):
             self._socket = context.wrap_socket(self._socket, server_hostname=self.address.host)
-        self._newest_versions = {
+        self._max_versions = {
             api.api_key: api.max_version for api in self.ask(ApiVersionsRequest(), 0).api_keys
         }
         if self._settings.sasl_mechanism:
@@ -132,26 +132,26 @@ class Connection:
             self._renew_at = time.monotonic() + 0.8 * reply.session_lifetime_ms / 1000
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             self.close()
             if isinstance(error, OSError) and not isinstance(error, Unavailable):
-                raise self._explain(error) from None
+                raise self._translate(error) from None
             raise
 
-    def _explain(self, error: OSError) -> Exception:
+    def _translate(self, error: OSError) -> Exception:
         broker = f"broker {self.address}"
         if isinstance(error, ssl.SSLCertVerificationError):
             return denied(
                 f"{broker} is not trusted ({error.verify_message}); check --ssl-ca-file and its name"
             )
-        if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._proven:
+        if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._has_answered:
             return denied(f"{broker} refused our TLS connection ({error.reason}); check --ssl-cert-file")
         if isinstance(error, TimeoutError):
-            return Unavailable(f"{broker} has not answered for {PATIENCE:.0f} s")
+            return Unavailable(f"{broker} has not answered for {REQUEST_TIMEOUT:.0f} s")
         if isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLError):
-            hint = "" if self._proven else f" (if this goes on, {_CHECK_PROTOCOL})"
+            hint = "" if self._has_answered else f" (if this goes on, {_CHECK_PROTOCOL})"
             return Unavailable(f"{broker} closed the connection{hint}")
         return Unavailable(f"{broker} cannot be reached: {error.strerror or error}")

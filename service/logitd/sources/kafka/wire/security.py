@@ -63,7 +63,7 @@ def mechanism(settings: SecuritySettings, host: str) -> Any:
         sasl_mechanism=name,
         sasl_plain_username=user,
         sasl_plain_password=settings.secret("sasl_password"),
-        sasl_oauth_token_provider=_Tokens(settings),
+        sasl_oauth_token_provider=_TokenProvider(settings),
     )
 
 
@@ -76,13 +76,13 @@ def next_step(exchange: Any) -> bytes:
         raise
 
 
-class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: SecuritySettings) -> None:
         self._settings = settings
 
     def token(self) -> str:
         settings = self._settings
-        secret = self._settings.secret("sasl_password")
+        secret = settings.secret("sasl_password")
         if not settings.sasl_token_url:
             return secret
         scope = {"scope": settings.sasl_token_scope} if settings.sasl_token_scope else {}

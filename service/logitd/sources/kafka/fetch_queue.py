@@ -11,15 +11,15 @@ from logitd.messages import Cursor, Messages, Position
 _TICK = 0.2  # seconds between looks at whether to stop
 
 
-class Inbox:
+class FetchQueue:
     """Whoever changes the position, or adds messages, holds `lock`."""
 
     def __init__(self, position: Position, stop_at_end: bool) -> None:
         self.position = position
         self.lock = threading.RLock()
         self.closed = threading.Event()
-        self.ends: dict[str, int] = {}  # the last stable offsets
-        self._goals: dict[str, int] | None = {} if stop_at_end else None
+        self.end_offsets: dict[str, int] = {}  # the last stable offsets
+        self._stop_offsets: dict[str, int] | None = {} if stop_at_end else None
         self._entries: queue.Queue[Messages | Position | Exception | None] = queue.Queue(2)
 
     def entries(self, stop: threading.Event) -> Iterator[Messages | Position]:
@@ -46,20 +46,22 @@ class Inbox:
     def begin(self, identity: dict[str, str], cursors: dict[str, Cursor]) -> None:
         """Turn to another topic."""
         self.position.identity = identity
-        for by_partition in (self.position.cursors, self.ends, self._goals or {}):
+        for by_partition in (self.position.cursors, self.end_offsets, self._stop_offsets or {}):
             by_partition.clear()
         self.move(cursors)
 
     def note_end(self, partition: str, end: int) -> None:
-        self.ends[partition] = end
-        if self._goals is not None:
-            self._goals.setdefault(partition, end)
+        self.end_offsets[partition] = end
+        if self._stop_offsets is not None:
+            self._stop_offsets.setdefault(partition, end)
 
     def finish_if_caught_up(self) -> None:
         """The goal is each partition's end as first seen, so that a busy producer cannot keep us for ever."""
-        goals = self._goals
+        stop_offsets = self._stop_offsets
         cursors = self.position.cursors
-        if goals and all(name in goals and cursor.offset >= goals[name] for name, cursor in cursors.items()):
+        if stop_offsets and all(
+            name in stop_offsets and cursor.offset >= stop_offsets[name] for name, cursor in cursors.items()
+        ):
             self._put(None)
 
     def fail(self, error: Exception) -> None:

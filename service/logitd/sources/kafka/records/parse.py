@@ -9,18 +9,18 @@ from logitd.compiled.jit import Array, at, inline, kernel
 
 _SMALLEST_RECORD = 7
 _BROKEN = -(2**40)  # below any length or delta, and harmless to add to a position
-Header = tuple[str, bytes | None]
+RecordHeader = tuple[str, bytes | None]
 
 
-class Whole(NamedTuple):
+class KafkaRecord(NamedTuple):
     """One record, as its producer sent it."""
 
     key: bytes | None
     value: bytes | None
-    headers: list[Header]
+    headers: list[RecordHeader]
 
 
-class Records(NamedTuple):
+class RecordSpans(NamedTuple):
     """Record i runs from `keys[i]` to `tails[i]`, and its value from `starts[i]` to `ends[i]`."""
 
     data: Array
@@ -30,15 +30,15 @@ class Records(NamedTuple):
     ends: Array
     tails: Array
 
-    def whole(self, index: int) -> Whole:
-        record = self.data[self.keys[index] : self.tails[index]].tobytes()
-        key, position = _field(record, 0)
-        value, position = _field(record, position)
-        return Whole(key, value, headers(record[position:]))
+    def record(self, index: int) -> KafkaRecord:
+        encoded = self.data[self.keys[index] : self.tails[index]].tobytes()
+        key, position = _field(encoded, 0)
+        value, position = _field(encoded, position)
+        return KafkaRecord(key, value, headers(encoded[position:]))
 
 
-def headers(encoded: bytes) -> list[Header]:
-    """From the bytes that follow a value, which `walk` has checked."""
+def headers(encoded: bytes) -> list[RecordHeader]:
+    """From the bytes that follow a value, which `parse_records` has checked."""
     count, position = decode_varint(encoded, 0)
     found = []
     for _ in range(count):
@@ -53,14 +53,14 @@ def _field(record: bytes, position: int) -> tuple[bytes | None, int]:
     return (None, start) if size < 0 else (record[start : start + size], start + size)
 
 
-def walk(data: Array, batches: Array, wanted: int, unframe: bool) -> tuple[Records, int]:
+def parse_records(data: Array, batches: Array, wanted: int, strip_frame: bool) -> tuple[RecordSpans, int]:
     """The records from offset `wanted` on, and the number of batches before the first that makes no sense.
 
-    With `unframe`, a value begins after its Schema Registry frame, if it has one.
+    With `strip_frame`, a value begins after its Schema Registry frame, if it has one.
     """
     columns = np.empty((5, min(int(batches["count"].sum()), len(data) // _SMALLEST_RECORD)), np.int64)
-    count, readable = _walk(batches, wanted, unframe, Records(data, *columns))
-    return Records(data, *columns[:, :count]), readable
+    count, readable = _parse_records(batches, wanted, strip_frame, RecordSpans(data, *columns))
+    return RecordSpans(data, *columns[:, :count]), readable
 
 
 @inline
@@ -102,7 +102,7 @@ def _frame_size(data: Array, start: int, end: int) -> int:
 
 
 @kernel
-def _walk(batches: Array, wanted: int, unframe: bool, found: Records) -> tuple[int, int]:
+def _parse_records(batches: Array, wanted: int, strip_frame: bool, found: RecordSpans) -> tuple[int, int]:
     data = found.data
     count = 0
     for index in range(len(batches)):
@@ -125,7 +125,7 @@ def _walk(batches: Array, wanted: int, unframe: bool, found: Records) -> tuple[i
                 found.offsets[row] = batch.first + delta
                 found.keys[row] = key
                 found.tails[row] = tail
-                found.starts[row] = start + _frame_size(data, start, end) if unframe else start
+                found.starts[row] = start + _frame_size(data, start, end) if strip_frame else start
                 found.ends[row] = end
                 count += 1
         if batch.count and tail != batch.end:

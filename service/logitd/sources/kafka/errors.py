@@ -1,0 +1,84 @@
+"""What can go wrong with a cluster, sorted into what passes and what needs a person."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from kafka import errors
+
+from logitd.faults import Halt, Unavailable, denied
+from logitd.messages import Cursor
+
+log = logging.getLogger("logitd.kafka")
+
+
+def raise_for_code(code: int, doing: str) -> None:
+    """Raise a broker's error code, if there is one. `doing` follows "to", as in "read topic clicks"."""
+    if code:
+        error = errors.for_code(code)
+        if issubclass(error, errors.AuthorizationError):
+            raise denied(f"this user has no right to {doing}; grant it in the cluster's ACLs, then restart")
+        raise Unavailable(f"failed to {doing}: {error.message or code}")
+
+
+class Backoff:
+    """Says that something is away, at most twice a minute, and spaces out the tries."""
+
+    def __init__(self, consequence: str) -> None:
+        self._consequence = consequence
+        self._logged_at: dict[str, float] = {}
+        self._pause = 0.0
+
+    def record_failure(self, cause: Exception) -> float:
+        """The seconds to wait before the next try."""
+        now = time.monotonic()
+        self._logged_at = {text: at for text, at in self._logged_at.items() if now - at < 30}
+        if now - self._logged_at.get(str(cause), -math.inf) >= 30 and len(self._logged_at) < 5:
+            self._logged_at[str(cause)] = now
+            log.warning("%s; %s", cause, self._consequence)
+        self._pause = min(2 * self._pause or 0.05, 1.0)
+        return self._pause
+
+    def reset(self) -> bool:
+        """Whether there was an outage to end."""
+        pause = self._pause
+        self._pause = 0.0
+        return pause > 0
+
+
+@dataclass
+class DataLoss(Exception):
+    partition: int
+    first: int
+    last: int
+    cause: str  # follows "offsets 5 to 9"
+    resume: Cursor  # where reading goes on if the user accepts it
+
+    @property
+    def name(self) -> str:
+        return f"{self.partition}:{self.first}-{self.last}"
+
+
+def data_loss_halt(losses: list[DataLoss]) -> Halt:
+    """One halt for them all, so that one restart is enough."""
+    first, *others = losses = sorted(losses, key=lambda loss: loss.partition)
+    return Halt(
+        "data_loss",
+        f"offsets {first.first} to {first.last} of partition {first.partition} {first.cause}"
+        + (f", and {len(others)} more partitions have losses too" if others else "")
+        + f"; to go on regardless, restart with --accept-loss {','.join(loss.name for loss in losses)}",
+    )
+
+
+def out_of_range(partition: int, cursor: Cursor, start: int, end: Cursor) -> DataLoss:
+    """Why `cursor` is no place in a log that begins at `start`, and is the one we read up to `end`."""
+    here = cursor.offset
+    if here < start:
+        cause = "were deleted, by retention or by hand, before they were learned"
+        return DataLoss(partition, here, start - 1, cause, Cursor(start))
+    if here > end.offset:
+        cause = "were learned, but the broker's log has since been cut back to before them"
+        return DataLoss(partition, end.offset, here - 1, cause, end)
+    cause = "were learned, but the broker has since replaced some of them"
+    return DataLoss(partition, min(start, here - 1), here - 1, cause, Cursor(here))
