@@ -12,7 +12,7 @@ import fastavro
 import numpy as np
 import orjson
 
-from logitd.sources.clicks import SHOP, ClickLog, Field
+from logitd.sources.clicks import SHOP, ClickField, ClickLog
 
 Example = dict[str, Any]
 AVRO_END = b"<end of message>"
@@ -30,9 +30,9 @@ class Shape(NamedTuple):
 def _click_log() -> ClickLog:
     """13 counts, and 26 categories of 10 to a million values."""
     random = np.random.default_rng(0)
-    counts = [Field(f"int{n}", range(int(size))) for n, size in enumerate(np.geomspace(10, 1e4, 13), 1)]
+    counts = [ClickField(f"int{n}", range(int(size))) for n, size in enumerate(np.geomspace(10, 1e4, 13), 1)]
     categories = [
-        Field(f"cat{n}", [f"{value:08x}" for value in random.integers(2**32, size=int(size)).tolist()])
+        ClickField(f"cat{n}", [f"{value:08x}" for value in random.integers(2**32, size=int(size)).tolist()])
         for n, size in enumerate(np.geomspace(10, 1e6, 26), 1)
     ]
     return ClickLog(fields=counts + categories)

@@ -17,7 +17,7 @@ from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings
 from logitd.settings.model import Settings, flag, load
 from logitd.settings.state import RecoverySettings, StateSettings
-from logitd.settings.use import UseSettings
+from logitd.settings.use import ModelUseSettings
 
 
 class Command(NamedTuple):
@@ -31,7 +31,7 @@ _MODEL = (FieldSettings, LearningSettings)
 _WORKER = (*_MODEL, HttpSettings, RecoverySettings)
 _STATE = StateSettings
 _INPUT = InputSettings
-_USE = UseSettings
+_USE = ModelUseSettings
 _KAFKA = KafkaSettings
 _SECURITY = SecuritySettings
 _DEMO = DemoSettings
@@ -89,7 +89,7 @@ def _run(arguments: list[str]) -> int:
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = _Parser("logitd", description="Online logistic regression from a Kafka topic.")
     parser.add_argument(
-        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="Show the version."
+        "--version", action=_VersionAction, nargs=0, default=argparse.SUPPRESS, help="Show the version."
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
@@ -119,11 +119,11 @@ def _add_arguments(parser: argparse.ArgumentParser, command: Command) -> None:
         # Every command takes every setting, so that one set of flags or variables serves them all.
         described = f"{field.description}{default}".replace("%", "%%") if section else argparse.SUPPRESS
         (section or parser).add_argument(
-            flag(name), default=argparse.SUPPRESS, help=described, **_shape(name, field.annotation)
+            flag(name), default=argparse.SUPPRESS, help=described, **_argument_options(name, field.annotation)
         )
 
 
-def _shape(name: str, annotation: Any) -> dict[str, Any]:
+def _argument_options(name: str, annotation: Any) -> dict[str, Any]:
     if annotation is bool:
         return {"action": "store_const", "const": True}
     if get_origin(annotation) is tuple:
@@ -132,7 +132,7 @@ def _shape(name: str, annotation: Any) -> dict[str, Any]:
     return {"metavar": "|".join(get_args(literals[0])) if literals else name.rpartition("_")[2].upper()}
 
 
-class _Version(argparse.Action):
+class _VersionAction(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
         from importlib.metadata import version
 

@@ -45,6 +45,6 @@ def test_a_short_topic_is_read_whole(broker):
 def test_an_empty_or_missing_topic_is_refused(broker, monkeypatch):
     with pytest.raises(Refusal, match="no messages"):
         report(flags=filled(broker, "empty", [0, 0]))
-    monkeypatch.setattr(sampling, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(sampling, "TIMEOUT_SECONDS", 0.5)
     with pytest.raises(Refusal, match="--topic"):
         report(flags=f"--bootstrap-servers {broker.address} --topic missing")

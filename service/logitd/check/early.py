@@ -4,32 +4,34 @@ import logging
 
 from logitd.check.finding import as_flags
 from logitd.check.report import examine
-from logitd.check.sample import Sample, Size
+from logitd.check.sample import MessageSample, SampleSize
 from logitd.decode.batches import Batch
 from logitd.settings.fields import FieldSettings
 
 log = logging.getLogger(__name__)
-SIZE = Size(messages=3000, bytes=2 * 2**20, features=60_000)
+SIZE = SampleSize(messages=3000, bytes=2 * 2**20, features=60_000)
 MOST_SEEN = 100_000  # skipped messages too
 
 
 class EarlyFindings:
     def __init__(self, settings: FieldSettings) -> None:
         self._settings = settings
-        self._sample: Sample | None = Sample(SIZE)
+        self._sample: MessageSample | None = MessageSample(SIZE)
         self._room = SIZE
 
     def take(self, batch: Batch) -> None:
         if self._sample is None:
             return
-        strand = self._sample.strand(batch.messages)
+        partition = self._sample.partition_of(batch.messages)
         room = self._room
-        size = room._replace(messages=room.messages + len(strand.texts), bytes=room.bytes + strand.bytes)
-        strand.take(batch, size)
-        self._room = room._replace(
-            messages=size.messages - len(strand.texts), bytes=size.bytes - strand.bytes
+        size = room._replace(
+            messages=room.messages + len(partition.texts), bytes=room.bytes + partition.bytes
         )
-        if strand.is_full(size) or strand.outcomes.total() > MOST_SEEN:
+        partition.take(batch, size)
+        self._room = room._replace(
+            messages=size.messages - len(partition.texts), bytes=size.bytes - partition.bytes
+        )
+        if partition.is_full(size) or partition.outcomes.total() > MOST_SEEN:
             self.finish()
 
     def finish(self) -> None:
@@ -42,9 +44,7 @@ class EarlyFindings:
             log.warning("The first examples could not be checked (%s)", type(error).__name__)
             return
         for finding in findings:
-            mend = (
-                "`logitd check` prints the settings." if finding.quotes_labels else as_flags([finding.mend])
-            )
+            fix = "`logitd check` prints the settings." if finding.quotes_labels else as_flags([finding.fix])
             log.warning(
-                "%s%s", finding.text, f" To mend: {mend}" if mend else "", extra={"finding": finding.kind}
+                "%s%s", finding.text, f" To mend: {fix}" if fix else "", extra={"finding": finding.kind}
             )

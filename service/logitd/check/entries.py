@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.check.sample import Sample
+from logitd.check.sample import MessageSample
 from logitd.compiled.jit import Array
 from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
@@ -13,7 +13,7 @@ from logitd.decode.json_strings import QUOTE
 from logitd.settings.fields import FieldSettings
 
 
-class Entries(NamedTuple):
+class FeatureEntries(NamedTuple):
     example: Array
     field: Array  # the key of its field
     token: Array  # the same for equal values of one field
@@ -22,53 +22,53 @@ class Entries(NamedTuple):
     spans: Array  # four columns: the start and stop in `text` of its field's name, and of its category
 
 
-class Table(NamedTuple):
+class DecodedSample(NamedTuple):
     labels: Array  # booleans, one for each example
-    strands: Array  # which file or partition each came from
-    entries: Entries
+    partitions: Array  # which file or partition each came from
+    entries: FeatureEntries
     text: bytes
 
     def name(self, entry: int) -> str:
-        return self._spelled(*self.entries.spans[entry, :2].tolist())
+        return self._text_at(*self.entries.spans[entry, :2].tolist())
 
     def category(self, entry: int) -> str:
-        return self._spelled(*self.entries.spans[entry, 2:].tolist())
+        return self._text_at(*self.entries.spans[entry, 2:].tolist())
 
-    def _spelled(self, start: int, stop: int) -> str:
+    def _text_at(self, start: int, stop: int) -> str:
         return self.text[start:stop].decode(errors="replace")
 
 
-def tabulate(sample: Sample, settings: FieldSettings, labelled: bool = True) -> Table:
+def decode_sample(sample: MessageSample, settings: FieldSettings, labelled: bool = True) -> DecodedSample:
     """Crosses are left out, and so are the categories that whole numbers set."""
     decoder = Decoder(settings.model_copy(update={"cross": ()}), True, labelled)
     out = Examples()
     labels: list[float] = []
-    strands: list[int] = []
+    partitions: list[int] = []
     parts = [_entries(out, "numbers", np.arange(0), 0, True)]
     text = bytearray()
     size = sample.size
-    for index, strand in enumerate(sample):
+    for index, partition in enumerate(sample):
         room = size.share(len(list(sample))).features
-        for _ in batches(decoder, strand.messages(), lambda: out):
+        for _ in batches(decoder, partition.messages(), lambda: out):
             heads = out.heads[: out.size + 1]
             count = int(np.searchsorted(heads["numbers_stop"] + heads["categories_stop"], room, "right")) - 1
             for kind in ("numbers", "categories"):
                 examples = np.repeat(
                     np.arange(count) + len(labels), np.diff(heads[f"{kind}_stop"][: count + 1])
                 )
-                parts.append(_entries(out, kind, examples, len(text), strand.syntax == "json"))
+                parts.append(_entries(out, kind, examples, len(text), partition.syntax == "json"))
                 room -= len(examples)
             labels += heads["label"][1 : count + 1].tolist()
-            strands += [index] * count
+            partitions += [index] * count
             text += out.tree["paths"][: out.tree["paths_stop"]].tobytes()
             text += out.decoded["text"][: out.counts["text"]].tobytes()
             if count < out.size or len(text) > 8 * size.bytes:
                 break
-    joined = Entries(*map(np.concatenate, zip(*parts, strict=True)))
-    return Table(np.array(labels, bool), np.array(strands, int), joined, bytes(text))
+    joined = FeatureEntries(*map(np.concatenate, zip(*parts, strict=True)))
+    return DecodedSample(np.array(labels, bool), np.array(partitions, int), joined, bytes(text))
 
 
-def _entries(out: Examples, kind: str, examples: Array, base: int, has_quotes: bool) -> Entries:
+def _entries(out: Examples, kind: str, examples: Array, base: int, has_quotes: bool) -> FeatureEntries:
     """The batch's paths will stand at `base` in the table's text, with its own text after them."""
     keys, values, names = (out.decoded[kind][part][: len(examples)] for part in ("keys", "values", "names"))
     field = names["field"]
@@ -86,7 +86,7 @@ def _entries(out: Examples, kind: str, examples: Array, base: int, has_quotes: b
         starts + after_paths,
         stops + after_paths,
     ]
-    return Entries(
+    return FeatureEntries(
         example=examples,
         field=fields["key"][field],
         token=keys ^ values.view(np.uint64),

@@ -6,27 +6,28 @@ from typing import NamedTuple
 
 from logitd.settings.model import flag
 
-NAMES_SHOWN, NAME_LENGTH = 5, 60
-Mend = Mapping[str, tuple[str, ...]]  # a setting's values; none for a switch
+NAMES_SHOWN = 5
+NAME_LENGTH = 60
+Fix = Mapping[str, tuple[str, ...]]  # a setting's values; none for a switch
 
 
 class Finding(NamedTuple):
     kind: str
     text: str  # holds field paths, and never a value
     fields: tuple[str, ...] = ()
-    mend: Mend = {}  # noqa: RUF012
+    fix: Fix = {}  # noqa: RUF012
 
     @property
     def quotes_labels(self) -> bool:
         """Label words are message contents, which stay out of logs."""
-        return "positive_label" in self.mend
+        return "positive_label" in self.fix
 
 
-def as_flags(mends: Iterable[Mend]) -> str:
+def as_flags(fixes: Iterable[Fix]) -> str:
     """For a shell. Values of one setting are joined, since a flag replaces a variable rather than add to it."""
     merged: dict[str, dict[str, None]] = {}
-    for mend in mends:
-        for name, values in mend.items():
+    for fix in fixes:
+        for name, values in fix.items():
             merged.setdefault(name, {}).update(dict.fromkeys(values))
     return " ".join(_as_flag(name, ",".join(values)) for name, values in merged.items())
 
@@ -43,11 +44,11 @@ def pattern_for(text: str) -> str:
     return "*" * safe.startswith(" ") + safe.strip() + "*" * safe.endswith(" ")
 
 
-def shown(name: str) -> str:
+def printable_name(name: str) -> str:
     printable = "".join(letter if letter.isprintable() else "?" for letter in name[:NAME_LENGTH])
     return printable + "..." * (len(name) > NAME_LENGTH) or "(no name)"
 
 
-def listed(names: tuple[str, ...]) -> str:
+def list_names(names: tuple[str, ...]) -> str:
     more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(map(shown, names[:NAMES_SHOWN])) + more
+    return ", ".join(map(printable_name, names[:NAMES_SHOWN])) + more

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logitd.check.entries import tabulate
-from logitd.check.finding import Finding, Mend, listed, pattern_for, shown
-from logitd.check.profile import CATEGORY, Profile
-from logitd.check.sample import Sample
+from logitd.check.entries import decode_sample
+from logitd.check.finding import Finding, Fix, list_names, pattern_for, printable_name
+from logitd.check.profile import CATEGORY, FieldProfile
+from logitd.check.sample import MessageSample
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
-MOST_CLASSES, MOST_FIELDS, VALUES_SEEN = 10, 200, 5000
+MOST_CLASSES = 10
+MOST_FIELDS = 200
+VALUES_SEEN = 5000
 # No field is the label, and each is a category.
 _EVERYTHING = {"label_field": "\0", "categorical_fields": "*"}
 _ENVELOPES = ("payload.after", "payload", "after")
@@ -26,9 +28,9 @@ _SOUNDS_POSITIVE = re.compile(r"y|yes|t|true|pos.*|\+?1")
 _SOUNDS_NEGATIVE = re.compile(r"n|f|false|no|no[nt_ -].*|neg.*|0|-1")
 
 
-def label_findings(sample: Sample, settings: FieldSettings) -> Iterator[Finding]:
+def label_findings(sample: MessageSample, settings: FieldSettings) -> Iterator[Finding]:
     outcomes = sample.outcomes
-    field = shown(settings.label_field)
+    field = printable_name(settings.label_field)
     read, bad, missing = (
         outcomes[each] for each in (Outcome.EXAMPLE, Outcome.BAD_LABEL, Outcome.MISSING_LABEL)
     )
@@ -39,17 +41,21 @@ def label_findings(sample: Sample, settings: FieldSettings) -> Iterator[Finding]
             advice = (
                 f"It has {len(words)} different value(s); make sure that the right one is named as positive."
             )
-            yield Finding("bad_label", f"{problem} {advice}", (settings.label_field,), _naming(words))
+            yield Finding(
+                "bad_label", f"{problem} {advice}", (settings.label_field,), _label_words_fix(words)
+            )
         elif bad > read:
-            yield _other_field("bad_label", problem, sample, settings)
+            yield _suggest_label_field("bad_label", problem, sample, settings)
     if missing and read + bad:
         text = f"{missing:,} messages have no {field}. Skip them if they are other events, and not the negatives."
         yield Finding("missing_label", text, (settings.label_field,), {"skip_unlabelled": ()})
     elif missing:
-        yield _other_field("missing_label", f"No message has a label in the field {field}.", sample, settings)
+        yield _suggest_label_field(
+            "missing_label", f"No message has a label in the field {field}.", sample, settings
+        )
 
 
-def _other_field(kind: str, problem: str, sample: Sample, settings: FieldSettings) -> Finding:
+def _suggest_label_field(kind: str, problem: str, sample: MessageSample, settings: FieldSettings) -> Finding:
     fields = _fields_with_few_values(sample)
     pairs = [path for path, words in fields.items() if len(words) == 2]
     if not pairs:
@@ -62,15 +68,15 @@ def _other_field(kind: str, problem: str, sample: Sample, settings: FieldSetting
 
     paths = tuple(sorted(sorted(pairs), key=likelihood, reverse=True))
     words = fields[paths[0]]
-    mend = {**_locating(paths[0], settings), **({} if _is_readable(words) else _naming(words))}
+    fix = {**_label_field_fix(paths[0], settings), **({} if _is_readable(words) else _label_words_fix(words))}
     if words.total() < min(VALUES_SEEN, max(each.total() for each in fields.values())):
-        mend["skip_unlabelled"] = ()
+        fix["skip_unlabelled"] = ()
     return Finding(
-        kind, f"{problem} These have two values, the likeliest first: {listed(paths)}.", paths, mend
+        kind, f"{problem} These have two values, the likeliest first: {list_names(paths)}.", paths, fix
     )
 
 
-def _locating(path: str, settings: FieldSettings) -> Mend:
+def _label_field_fix(path: str, settings: FieldSettings) -> Fix:
     root = next((root for root in _ENVELOPES if path.startswith(f"{root}.")), None)
     if root:
         return {"root_field": (root,), "label_field": (pattern_for(path.removeprefix(f"{root}.")),)}
@@ -81,7 +87,7 @@ def _is_readable(words: Counter[str]) -> bool:
     return bool(words.keys() & _POSITIVE and words.keys() & _NEGATIVE)
 
 
-def _naming(words: Counter[str]) -> Mend:
+def _label_words_fix(words: Counter[str]) -> Fix:
     """Where the words do not say, the rarer is taken for positive, and of two numbers the larger."""
 
     def positiveness(word: str) -> tuple[bool, int, bool, int]:
@@ -99,25 +105,29 @@ def _naming(words: Counter[str]) -> Mend:
     return {"positive_label": (positive,), "negative_label": tuple(others) or ("*",)}
 
 
-def _label_words(sample: Sample, settings: FieldSettings) -> Counter[str]:
-    if lines := [text for strand in sample if strand.syntax != "json" for text in strand.texts[:VALUES_SEEN]]:
+def _label_words(sample: MessageSample, settings: FieldSettings) -> Counter[str]:
+    if lines := [
+        text for partition in sample if partition.syntax != "json" for text in partition.texts[:VALUES_SEEN]
+    ]:
         return Counter(
             _lowered(word.decode(errors="replace")) for line in lines for word in line.split(None, 1)[:1]
         )
     return sum(_fields_with_few_values(sample, settings.path_of(settings.label_field)).values(), Counter())
 
 
-def _fields_with_few_values(sample: Sample, pattern: str = "*") -> dict[str, Counter[str]]:
+def _fields_with_few_values(sample: MessageSample, pattern: str = "*") -> dict[str, Counter[str]]:
     """By their whole paths. The fields beside `features` and those inside it take a reading each."""
     found: dict[str, Counter[str]] = {}
     beside: set[str] = set()
     for prefix, ignored in ("", ("features",)), ("features.", ()):
-        if prefix and not any(b'"features"' in text for strand in sample for text in strand.texts[:100]):
+        if prefix and not any(
+            b'"features"' in text for partition in sample for text in partition.texts[:100]
+        ):
             break
         settings = FieldSettings.model_validate(
             {**_EVERYTHING, "fields": (pattern,), "ignore_fields": ignored}
         )
-        profile = Profile(tabulate(sample, settings, labelled=False))
+        profile = FieldProfile(decode_sample(sample, settings, labelled=False))
         (few,) = (
             (profile.distinct <= 2 * MOST_CLASSES) & (profile.kinds[:, CATEGORY] == profile.present)
         ).nonzero()

@@ -4,47 +4,47 @@ from functools import cached_property
 
 import numpy as np
 
-from logitd.check.auc import Cells, auc_by_size, auc_by_value
-from logitd.check.entries import Table
+from logitd.check.auc import FieldCells, auc_by_magnitude, auc_by_value
+from logitd.check.entries import DecodedSample
 from logitd.compiled.jit import Array
 
 KINDS = ("number", "category", "tags", "words")
 NUMBER, CATEGORY, TAGS, WORDS = range(len(KINDS))
 
 
-class Profile:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        entries = table.entries
-        examples = max(1, len(table.labels))
+class FieldProfile:
+    def __init__(self, decoded: DecodedSample) -> None:
+        self.decoded = decoded
+        entries = decoded.entries
+        examples = max(1, len(decoded.labels))
         keys, self._field = np.unique(entries.field, return_inverse=True)
         places, cell = np.unique(self._field * examples + entries.example, return_inverse=True)
         distinct, self._token = np.unique(entries.token, return_inverse=True)
-        self.cells = Cells(places // examples, places % examples, cell, len(keys))
+        self.cells = FieldCells(places // examples, places % examples, cell, len(keys))
         self._entry_of_cell = _one_of_each(cell, len(places))
         self._numbers = entries.number[self._entry_of_cell]
 
         self.present = self._sum(self.cells.field)
         self.distinct = self._sum(self._field[_one_of_each(self._token, len(distinct))])
-        self.with_positive = self._sum(self.cells.field, table.labels[self.cells.example])
+        self.with_positive = self._sum(self.cells.field, decoded.labels[self.cells.example])
         self._first_cell = np.cumsum(self.present) - self.present
 
     def __len__(self) -> int:
         return self.cells.fields
 
     def name(self, field: int) -> str:
-        return self.table.name(self._entry_of_cell[self._first_cell[field]])
+        return self.decoded.name(self._entry_of_cell[self._first_cell[field]])
 
     def categories(self, field: int, most: int) -> list[str]:
         """Those of its first examples, one from each. They are users' data."""
         first = self._first_cell[field]
         entries = self._entry_of_cell[first : first + min(most, self.present[field])]
-        return [self.table.category(entry) for entry in entries]
+        return [self.decoded.category(entry) for entry in entries]
 
     @cached_property
     def kinds(self) -> Array:
         """How many examples give the field as each of KINDS."""
-        is_whole = self.table.entries.is_whole
+        is_whole = self.decoded.entries.is_whole
         cell = self.cells.of_entry
         several = np.where(np.bincount(cell, ~is_whole) > 0, WORDS, TAGS)
         kind = np.where(np.isnan(self._numbers), np.where(np.bincount(cell) > 1, several, CATEGORY), NUMBER)
@@ -54,28 +54,30 @@ class Profile:
     @cached_property
     def auc(self) -> Array:
         """NaN unless the sample has both labels."""
-        labels = self.table.labels
+        labels = self.decoded.labels
         cells = self.cells
         numeric = ~np.isnan(self._numbers)
         if labels.all() or not labels.any():
             return np.full(len(self), np.nan)
         of_numbers = labels[cells.example[numeric]]
-        by_size = auc_by_size(cells.field[numeric], self._numbers[numeric], of_numbers, labels, len(self))
-        auc: Array = np.maximum(by_size, auc_by_value(cells, self._token, labels))
+        by_magnitude = auc_by_magnitude(
+            cells.field[numeric], self._numbers[numeric], of_numbers, labels, len(self)
+        )
+        auc: Array = np.maximum(by_magnitude, auc_by_value(cells, self._token, labels))
         return auc
 
-    def counting_share(self) -> Array:
+    def sequential_share(self) -> Array:
         """The share of its values that are whole and above the one before, or as large as a Unix time."""
         numbers = self._numbers
         rises = (numbers > np.roll(numbers, 1)) & (numbers == np.floor(numbers))
         share: Array = self._sum(self.cells.field, rises | (abs(numbers) >= 1e9)) / self.present
         return share
 
-    def in_fours(self) -> Array:
+    def has_base64_lengths(self) -> Array:
         """Whether each of its values is a category whose length is a multiple of four."""
-        lengths = np.diff(self.table.entries.spans[:, 2:]).ravel()
-        in_fours: Array = self._sum(self._field, (lengths % 4 > 0) | (lengths == 0)) == 0
-        return in_fours
+        lengths = np.diff(self.decoded.entries.spans[:, 2:]).ravel()
+        has_base64_lengths: Array = self._sum(self._field, (lengths % 4 > 0) | (lengths == 0)) == 0
+        return has_base64_lengths
 
     def _sum(self, fields: Array, weights: Array | None = None) -> Array:
         return np.bincount(fields, weights, len(self)).astype(np.int64)

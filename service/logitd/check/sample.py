@@ -11,18 +11,18 @@ from logitd.messages import Messages, Syntax, run_of
 from logitd.outcomes import Outcome
 
 
-class Size(NamedTuple):
+class SampleSize(NamedTuple):
     """Whichever is reached first ends a sample."""
 
     messages: int
     bytes: int
     features: int
 
-    def share(self, parts: int) -> "Size":
-        return Size(*(max(1, whole // max(1, parts)) for whole in self))
+    def share(self, parts: int) -> "SampleSize":
+        return SampleSize(*(max(1, whole // max(1, parts)) for whole in self))
 
 
-class Strand:
+class PartitionSample:
     """The first messages of one file or partition, in order, less those that the settings skip."""
 
     def __init__(self, syntax: Syntax) -> None:
@@ -31,13 +31,13 @@ class Strand:
         self.bytes = 0
         self.outcomes: Counter[Outcome] = Counter()
 
-    def is_full(self, size: Size) -> bool:
+    def is_full(self, size: SampleSize) -> bool:
         return (
             self.outcomes.total() - self.outcomes[Outcome.SKIPPED] >= size.messages
             or self.bytes >= size.bytes
         )
 
-    def take(self, batch: Batch, size: Size) -> None:
+    def take(self, batch: Batch, size: SampleSize) -> None:
         messages = batch.messages.as_text()
         kept = np.flatnonzero(batch.outcomes != Outcome.SKIPPED)
         self.outcomes[Outcome.SKIPPED] += len(batch.outcomes) - len(kept)
@@ -59,17 +59,19 @@ class Strand:
         return run_of(data, bounds[:-1], bounds[1:], offsets, syntax=self.syntax)
 
 
-class Sample:
-    def __init__(self, size: Size) -> None:
+class MessageSample:
+    def __init__(self, size: SampleSize) -> None:
         self.size = size
-        self._strands: dict[tuple[str, str], Strand] = {}
+        self._partitions: dict[tuple[str, str], PartitionSample] = {}
 
-    def __iter__(self) -> Iterator[Strand]:
-        return (strand for strand in self._strands.values() if strand.texts)
+    def __iter__(self) -> Iterator[PartitionSample]:
+        return (partition for partition in self._partitions.values() if partition.texts)
 
-    def strand(self, messages: Messages) -> Strand:
-        return self._strands.setdefault((messages.origin, messages.partition), Strand(messages.syntax))
+    def partition_of(self, messages: Messages) -> PartitionSample:
+        return self._partitions.setdefault(
+            (messages.origin, messages.partition), PartitionSample(messages.syntax)
+        )
 
     @property
     def outcomes(self) -> Counter[Outcome]:
-        return sum((strand.outcomes for strand in self._strands.values()), Counter())
+        return sum((partition.outcomes for partition in self._partitions.values()), Counter())

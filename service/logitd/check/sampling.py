@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from logitd.check.sample import Sample, Size, Strand
+from logitd.check.sample import MessageSample, PartitionSample, SampleSize
 from logitd.decode.batches import Batch, batches, decode_ahead
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
@@ -15,54 +15,54 @@ from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
 
-SIZE = Size(messages=100_000, bytes=64 * 2**20, features=2_000_000)
+SIZE = SampleSize(messages=100_000, bytes=64 * 2**20, features=2_000_000)
 MOST_SKIPPED = 20  # times the sample's size
-PATIENCE_SECONDS = 15.0  # for the next thing from the brokers
+TIMEOUT_SECONDS = 15.0  # for the next thing from the brokers
 
 
-def _has_enough(strand: Strand, share: Size) -> bool:
-    return strand.is_full(share) or strand.outcomes[Outcome.SKIPPED] >= MOST_SKIPPED * share.messages
+def _has_enough(partition: PartitionSample, share: SampleSize) -> bool:
+    return partition.is_full(share) or partition.outcomes[Outcome.SKIPPED] >= MOST_SKIPPED * share.messages
 
 
-def sample_files(settings: Settings, paths: list[str]) -> Sample:
+def sample_files(settings: Settings, paths: list[str]) -> MessageSample:
     """An equal share from the start of each."""
-    sample = Sample(SIZE)
+    sample = MessageSample(SIZE)
     share = SIZE.share(len(paths))
     decoder = Decoder(settings)
     out = Examples()
     for source in [FileSource(settings, [path]) for path in dict.fromkeys(paths)]:
         runs = source.read(Position(), threading.Event())
         for batch in (batch for run in runs for batch in batches(decoder, run, lambda: out)):
-            strand = sample.strand(batch.messages)
-            strand.take(batch, share)
-            if _has_enough(strand, share):
+            partition = sample.partition_of(batch.messages)
+            partition.take(batch, share)
+            if _has_enough(partition, share):
                 break
     return sample
 
 
-def sample_topic(settings: Settings) -> Sample:
+def sample_topic(settings: Settings) -> MessageSample:
     """An equal share from each partition that holds anything, from --start-from on."""
     from logitd.sources.kafka.source import KafkaSource
 
     source = KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
-    sample = Sample(SIZE)
+    sample = MessageSample(SIZE)
     stop = threading.Event()
     decoder = Decoder(settings)
     decoder.warm_up(settings.format)  # so that compiling is not taken for silence
     starts: dict[str, int] = {}
     done: set[str] = set()
     with closing(source):
-        for item in _patiently(source.read(Position(), stop), decoder):
+        for item in _decode_with_timeout(source.read(Position(), stop), decoder):
             if isinstance(item, Position):
                 starts = {name: cursor.offset for name, cursor in item.cursors.items()} | starts
                 continue
             ends = source.end_offsets()
-            strand = sample.strand(item.messages)
+            partition = sample.partition_of(item.messages)
             name = item.messages.partition
             filled = {each for each, start in starts.items() if ends.get(each, start + 1) > start}
             if name not in done:
-                strand.take(item, SIZE.share(len(filled)))
-            if _has_enough(strand, SIZE.share(len(filled))) or item.cursor.offset >= ends[name]:
+                partition.take(item, SIZE.share(len(filled)))
+            if _has_enough(partition, SIZE.share(len(filled))) or item.cursor.offset >= ends[name]:
                 done.add(name)
             if filled <= done:
                 break
@@ -70,11 +70,13 @@ def sample_topic(settings: Settings) -> Sample:
     return sample
 
 
-def _patiently(items: Iterator[Messages | Position], decoder: Decoder) -> Iterator[Batch | Position]:
+def _decode_with_timeout(
+    items: Iterator[Messages | Position], decoder: Decoder
+) -> Iterator[Batch | Position]:
     heard_at = time.monotonic()
     for item in decode_ahead(items, decoder):
         if item is not None:
             yield item
             heard_at = time.monotonic()
-        elif time.monotonic() - heard_at > PATIENCE_SECONDS:
-            raise Refusal(f"nothing came for {PATIENCE_SECONDS:.0f} s; check --bootstrap-servers and --topic")
+        elif time.monotonic() - heard_at > TIMEOUT_SECONDS:
+            raise Refusal(f"nothing came for {TIMEOUT_SECONDS:.0f} s; check --bootstrap-servers and --topic")

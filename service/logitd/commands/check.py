@@ -5,16 +5,17 @@ import math
 import textwrap
 from typing import Any
 
-from logitd.check.finding import Finding, as_flags, shown
-from logitd.check.profile import KINDS, Profile
+from logitd.check.finding import Finding, as_flags, printable_name
+from logitd.check.profile import KINDS, FieldProfile
 from logitd.check.report import examine
-from logitd.check.sample import Sample
+from logitd.check.sample import MessageSample
 from logitd.check.sampling import sample_files, sample_topic
 from logitd.faults import Refusal
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import Settings
 
-FIELDS_SHOWN, WIDTH = 50, 100
+FIELDS_SHOWN = 50
+WIDTH = 100
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
@@ -24,13 +25,13 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
     if not sample.outcomes:
         raise Refusal("there are no messages to check")
     profile, findings = examine(sample, settings)
-    findings += _unlearned(sample, {finding.kind for finding in findings})
+    findings += _rejection_findings(sample, {finding.kind for finding in findings})
     summary = _summary(sample, profile, findings)
     print(json.dumps(summary) if as_json else "\n".join(_lines(summary)))
     return 0
 
 
-def _unlearned(sample: Sample, explained: set[str]) -> list[Finding]:
+def _rejection_findings(sample: MessageSample, explained: set[str]) -> list[Finding]:
     outcomes = sample.outcomes
     if set(outcomes) == {Outcome.SKIPPED}:
         return [
@@ -43,9 +44,9 @@ def _unlearned(sample: Sample, explained: set[str]) -> list[Finding]:
     ]
 
 
-def _summary(sample: Sample, profile: Profile, findings: list[Finding]) -> dict[str, Any]:
+def _summary(sample: MessageSample, profile: FieldProfile, findings: list[Finding]) -> dict[str, Any]:
     outcomes = sample.outcomes
-    labels = profile.table.labels
+    labels = profile.decoded.labels
     return {
         "messages": outcomes.total(),
         "examples": outcomes[Outcome.EXAMPLE],
@@ -55,14 +56,14 @@ def _summary(sample: Sample, profile: Profile, findings: list[Finding]) -> dict[
         "positive_rate": labels.mean() if outcomes[Outcome.EXAMPLE] and len(labels) else None,
         "fields": _fields(profile),
         "findings": [
-            {"kind": each.kind, "text": each.text, "fields": each.fields, "settings": as_flags([each.mend])}
+            {"kind": each.kind, "text": each.text, "fields": each.fields, "settings": as_flags([each.fix])}
             for each in findings
         ],
-        "settings": as_flags(finding.mend for finding in findings),
+        "settings": as_flags(finding.fix for finding in findings),
     }
 
 
-def _fields(profile: Profile) -> list[dict[str, Any]]:
+def _fields(profile: FieldProfile) -> list[dict[str, Any]]:
     """The most telling first."""
     columns = (column.tolist() for column in (profile.kinds, profile.present, profile.distinct, profile.auc))
     fields = [
@@ -71,7 +72,7 @@ def _fields(profile: Profile) -> list[dict[str, Any]]:
             "read_as": [
                 kind for count, kind in sorted(zip(kinds, KINDS, strict=True), reverse=True) if count
             ],
-            "present": present / len(profile.table.labels),
+            "present": present / len(profile.decoded.labels),
             "distinct": distinct,
             "auc": None if math.isnan(auc) else auc,
         }
@@ -106,7 +107,13 @@ def _table(fields: list[dict[str, Any]]) -> list[str]:
         present = f"{field['present']:.1%}"
         auc = "-" if field["auc"] is None else f"{field['auc']:.3f}"
         rows.append(
-            (shown(field["name"]), ", ".join(field["read_as"]), present, f"{field['distinct']:,}", auc)
+            (
+                printable_name(field["name"]),
+                ", ".join(field["read_as"]),
+                present,
+                f"{field['distinct']:,}",
+                auc,
+            )
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [

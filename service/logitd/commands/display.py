@@ -8,11 +8,13 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from logitd.commands.figures import shown
+from logitd.commands.figures import format_value
 from logitd.model.escaping import for_terminal
 from logitd.settings.model import ModelSettings, flag
 
-BAR_CELLS, NAME_CELLS, LISTED_OFFSETS = 8, 200, 12
+BAR_CELLS = 8
+NAME_CELLS = 200
+LISTED_OFFSETS = 12
 _LEVELS = "▁▂▃▄▅▆▇█"
 
 
@@ -41,7 +43,7 @@ def show(described: dict[str, Any], summary: dict[str, Any], notice: str | None)
 def _pairs(pairs: Iterable[tuple[str, Any]]) -> Table:
     table = Table(Column(style="dim", min_width=18), Column(overflow="fold"), box=None, show_header=False)
     for name, value in pairs:
-        table.add_row(for_terminal(name), for_terminal(shown(value)))
+        table.add_row(for_terminal(name), for_terminal(format_value(value)))
     return table
 
 
@@ -78,9 +80,9 @@ def _checkpoints(checkpoints: list[dict[str, Any]], chosen: int) -> Table:
         table.add_row(
             str(one["number"]),
             one["time"].replace("T", " ").removesuffix("Z"),
-            "damaged" if one["examples"] is None else shown(one["examples"]),
-            shown(one["log_loss"]),
-            shown(one["objective"]),
+            "damaged" if one["examples"] is None else format_value(one["examples"]),
+            format_value(one["log_loss"]),
+            format_value(one["objective"]),
             filesize.decimal(one["bytes"]),
             style="bold" if one["number"] == chosen else None,
         )
@@ -113,7 +115,8 @@ def _shape(effect: dict[str, Any]) -> str:
     if "curve" not in effect:
         return ""
     values, heights = zip(*effect["curve"], strict=True)
-    low, rise = min(heights), max(heights) - min(heights)
+    low = min(heights)
+    rise = max(heights) - low
     if not rise:
         return f"at {values[0]:.4g}"
     line = "".join(_LEVELS[round((height - low) / rise * (len(_LEVELS) - 1))] for height in heights)

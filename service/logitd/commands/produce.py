@@ -90,13 +90,13 @@ class MessageSender:
 def _stop_on_signals(stop: Event) -> None:
     """What has been read gets a few seconds to be acknowledged."""
 
-    def ask(*_: object) -> None:
+    def request_stop(*_: object) -> None:
         stop.set()
         signal.alarm(STOP_SECONDS)
 
-    def insist(*_: object) -> None:
+    def force_stop(*_: object) -> None:
         raise Refusal("stopped before the brokers had acknowledged the last messages")
 
-    signal.signal(signal.SIGALRM, insist)
-    signal.signal(signal.SIGTERM, ask)
-    signal.signal(signal.SIGINT, ask)
+    signal.signal(signal.SIGALRM, force_stop)
+    signal.signal(signal.SIGTERM, request_stop)
+    signal.signal(signal.SIGINT, request_stop)

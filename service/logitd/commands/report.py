@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from logitd.commands.figures import shown
+from logitd.commands.figures import format_value
 from logitd.evaluate.quality import Quality
 from logitd.run.worker import Worker
 
 log = logging.getLogger(__name__)
-BAR_SECONDS, FIRST_LINE_SECONDS, LINE_SECONDS = 0.1, 2.0, 60.0
+BAR_SECONDS = 0.1
+FIRST_LINE_SECONDS = 2.0
+LINE_SECONDS = 60.0
 
 
 def print_summary(summary: dict[str, Any], as_json: bool) -> None:
@@ -22,7 +24,7 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
         return
     for name, value in summary.items():
         if value is not None and value != {}:
-            print(f"{name.replace('_', ' '):<19}{shown(value)}")
+            print(f"{name.replace('_', ' '):<19}{format_value(value)}")
 
 
 @contextmanager

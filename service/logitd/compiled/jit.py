@@ -80,7 +80,7 @@ def inline(function: Function) -> Function:
     return register_jitable(**INLINED)(function)
 
 
-class _FirstCompile(event.Listener):
+class _CompileNotice(event.Listener):
     """Tells a person why nothing seems to happen."""
 
     noticed = False
@@ -94,7 +94,7 @@ class _FirstCompile(event.Listener):
         pass
 
 
-event.register("numba:compile", _FirstCompile())
+event.register("numba:compile", _CompileNotice())
 
 
 @functools.cache

@@ -49,7 +49,7 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 register_model(_Block)(models.RecordModel)
 
 
-def _spread(context: Any, builder: Any, kind: Any, _: Any, value: Any) -> Any:
+def _broadcast(context: Any, builder: Any, kind: Any, _: Any, value: Any) -> Any:
     return repeated(builder, context.cast(builder, value, kind, types.float64), LANES)
 
 
@@ -61,26 +61,26 @@ def _define(function: Any, emit: Callable[..., Any], count: int = 2) -> None:
     lower_builtin(function, *[_Lanes] * count)(lambda _, builder, __, values: emit(builder, *values))
 
 
-def _root(builder: Any, value: Any) -> Any:
+def _sqrt(builder: Any, value: Any) -> Any:
     shape = ir.FunctionType(_VECTOR, [_VECTOR])
     return builder.call(
         cgutils.get_or_insert_function(builder.module, shape, f"llvm.sqrt.v{LANES}f64"), [value]
     )
 
 
-lower_cast(types.Number, _Lanes)(_spread)
+lower_cast(types.Number, _Lanes)(_broadcast)
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.iadd, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.neg, ir.IRBuilder.fneg, 1)
-_define(math.sqrt, _root, 1)
+_define(math.sqrt, _sqrt, 1)
 _define(min, lambda builder, one, other: builder.select(builder.fcmp_ordered("<", other, one), other, one))
 _define(max, lambda builder, one, other: builder.select(builder.fcmp_ordered(">", other, one), other, one))
 
 
-def _picked(builder: Any, one: Any, other: Any, places: Any) -> Any:
+def _shuffle(builder: Any, one: Any, other: Any, places: Any) -> Any:
     places = list(places)
     return builder.shuffle_vector(one, other, ir.VectorType(_INT, len(places))(places))
 
@@ -106,7 +106,7 @@ def total(_: Any, lanes: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, given: Any) -> Any:
         (sums,) = given
         while half := sums.type.count // 2:
-            sums = builder.fadd(*(_picked(builder, sums, sums, range(at, at + half)) for at in (0, half)))
+            sums = builder.fadd(*(_shuffle(builder, sums, sums, range(at, at + half)) for at in (0, half)))
         return builder.extract_element(sums, _INT(0))
 
     return types.float64(_LANES), emit
@@ -125,8 +125,8 @@ def block_at(_: Any, scratch: Any, index: Any) -> Any:
 
 def _groups(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     """For each group of fields: where it lies in the eight records, and where its fields lie in the block."""
-    (_, records_kind, numbers_kind, _) = signature.args
-    (block, records, numbers, index) = given
+    _, records_kind, numbers_kind, _ = signature.args
+    block, records, numbers, index = given
     first = address_of(context, builder, numbers_kind, numbers, index, LANES)
     listed = builder.bitcast(first, _INT.as_pointer())
     places = [builder.zext(builder.load(builder.gep(listed, [_INT(n)])), index.type) for n in range(LANES)]
@@ -142,11 +142,11 @@ def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
     """In their low halves four vectors make a square, and so they do in their high halves. Both are mirrored."""
     first, second, third, fourth = (vectors * 2)[:_GROUP]
     pairs = [
-        (_picked(builder, first, second, places), _picked(builder, third, fourth, places))
+        (_shuffle(builder, first, second, places), _shuffle(builder, third, fourth, places))
         for places in ((0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
     ]
     return [
-        _picked(builder, one, other, places)
+        _shuffle(builder, one, other, places)
         for places in ((0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
         for one, other in pairs
     ]
@@ -161,7 +161,7 @@ def gather(_: Any, block: Any, records: Any, numbers: Any, index: Any) -> Any:
             parts = [builder.load(part, align=8) for part in in_records]
             size = len(in_block)
             places = [half + min(place, size - 1) for half in (0, size) for place in range(_GROUP)]
-            paired = [_picked(builder, parts[lane], parts[lane + _GROUP], places) for lane in range(_GROUP)]
+            paired = [_shuffle(builder, parts[lane], parts[lane + _GROUP], places) for lane in range(_GROUP)]
             for lanes, field in zip(_transposed(builder, paired), in_block, strict=False):
                 builder.store(lanes, field, align=8)
 
@@ -178,7 +178,7 @@ def scatter(_: Any, block: Any, records: Any, numbers: Any, index: Any) -> Any:
             for lane in reversed(range(LANES)):
                 pair = paired[lane % _GROUP]
                 start = lane // _GROUP * _GROUP
-                part = _picked(builder, pair, pair, range(start, start + len(in_block)))
+                part = _shuffle(builder, pair, pair, range(start, start + len(in_block)))
                 builder.store(part, in_records[lane], align=8)
 
     return types.void(block, records, numbers, types.int64), emit

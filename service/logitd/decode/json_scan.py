@@ -73,7 +73,7 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             guess = tree.inside[at(field)]
             index = index + 1
         else:
-            index = _take_bare(out, patterns, record, index)
+            index = _take_unquoted(out, patterns, record, index)
         if rarely(index == BROKEN):
             return Outcome.MALFORMED.value
 
@@ -160,7 +160,7 @@ def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_
 
 
 @inline
-def _take_bare(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
+def _take_unquoted(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
     number = read_number(out.text, start, out.counts.text)
     if rarely(not number.is_json):
         return _take_word(out, patterns, field, start)

@@ -31,10 +31,8 @@ def key_of(owner: Key, text: Array, start: int, stop: int) -> Key:
     key = owner + np.uint64(stop - start) * _LENGTH
     while True:
         count = at(min(stop - start, BLOCK))
-        first, second = (
-            load_word(text, start) & _MASKS[count, 0],
-            load_word(text, start + 8) & _MASKS[count, 1],
-        )
+        first = load_word(text, start) & _MASKS[count, 0]
+        second = load_word(text, start + 8) & _MASKS[count, 1]
         key = joined(key ^ first, second)
         start += BLOCK
         if not rarely(start < stop):

@@ -12,23 +12,24 @@ from logitd.decode.json_strings import COLON, QUOTE
 from logitd.decode.tree import Tree
 
 CACHED_FIELDS = 2**11
-FEW_LOOK_UPS, MEMORY = 8, 32  # for each message, over so many messages
+FEW_LOOK_UPS = 8  # for each message
+WINDOW = 32  # messages over which look-ups are averaged
 
 
 @inline
 def prefetch_fields(out: Decoded, tree: Tree, start: int, end: int) -> None:
-    if tree.size > CACHED_FIELDS and tree.look_ups > FEW_LOOK_UPS * MEMORY:
+    if tree.size > CACHED_FIELDS and tree.look_ups > FEW_LOOK_UPS * WINDOW:
         _skim(out, tree, max(start, BLOCK + 1), end)
-    tree.look_ups -= tree.look_ups // MEMORY
+    tree.look_ups -= tree.look_ups // WINDOW
 
 
 @inline
 def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
     """A key stands before a colon, in quotes or after a space."""
     text = out.text
-    homes = tree.prefetched
+    slots = tree.prefetched
     count = 0
-    while index < end and count < len(homes):
+    while index < end and count < len(slots):
         colons = (
             bytes_between(text, index, COLON, COLON)
             | bytes_between(text, index + BLOCK, COLON, COLON) << BLOCK
@@ -36,9 +37,9 @@ def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
         index += trailing_zeros(colons | 1 << 2 * BLOCK - 1) + 1
         stop = index - 1 - (text[at(index - 2)] == QUOTE)
         start = stop - leading_zeros(bytes_between(text, stop - BLOCK, 0, QUOTE) | 1) + 64 - BLOCK
-        homes[at(count)] = home(tree, address_of(tree, tree.newest_parent, text, start, stop))
-        prefetch(tree.index, homes[at(count)])
+        slots[at(count)] = home(tree, address_of(tree, tree.newest_parent, text, start, stop))
+        prefetch(tree.index, slots[at(count)])
         count += 1
-    for slot in homes[:count]:
+    for slot in slots[:count]:
         prefetch(tree.fields, tree.index[at(slot)])
         prefetch(tree.after, tree.index[at(slot)])

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from logitd.compiled.jit import Array
 from logitd.library.arguments import as_value_error
-from logitd.library.point import Point
+from logitd.library.point import Iterate
 from logitd.settings.learning import FixedSchedule, LearningSettings, Rule
 from logitd.settings.model import checked
 
@@ -92,18 +92,18 @@ def minimize(
         if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
             raise ValueError(f"{name} should be a whole number, 1 or more")
     with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported, not warned of
-        point = Point(start, settings)
+        point = Iterate(start, settings)
         terms = _terms(samples, seed)
-        record = _Record(objective, point)
+        trace = _Trace(objective, point)
         reason = None
         while not reason:
             for _ in range(min(measure_every or samples or 1, steps - point.steps)):
                 if not point.step(gradient(point.x, *next(terms))):
                     break
-            reason = record.measure(tolerance, samples or 1)
+            reason = trace.measure(tolerance, samples or 1)
             if not reason and point.steps == steps:
-                reason = "diverged" if record.keeps_rising() else "steps"
-    return Minimum(point.x.copy(), record.best_x, np.array(record.history), np.array(record.at), reason)
+                reason = "diverged" if trace.keeps_rising() else "steps"
+    return Minimum(point.x.copy(), trace.best_x, np.array(trace.history), np.array(trace.at), reason)
 
 
 def _terms(samples: int | None, seed: int) -> Iterator[tuple[int, ...]]:
@@ -114,8 +114,8 @@ def _terms(samples: int | None, seed: int) -> Iterator[tuple[int, ...]]:
     yield from repeat(())
 
 
-class _Record:
-    def __init__(self, objective: Callable[[Array], Any], point: Point) -> None:
+class _Trace:
+    def __init__(self, objective: Callable[[Array], Any], point: Iterate) -> None:
         self._objective = objective
         self._point = point
         self.best_x = point.x.copy()
@@ -139,7 +139,7 @@ class _Record:
             self._best = value
         if point.steps - self._judged_at < shortest:
             return None
-        (gradient_norm, step_norm) = point.take_norms()
+        gradient_norm, step_norm = point.take_norms()
         self._judged_at = point.steps
         return (
             "gradient_norm" if gradient_norm <= tolerance else "step_norm" if step_norm <= tolerance else None

@@ -32,10 +32,10 @@ _STEP_STATE = np.dtype(
         *((number, "f8") for number in ("rate", "step_size", "step_sum", "l1", "l2")),
     ]
 )
-_FINE, _NOT_FINITE, _OUT_OF_RANGE = range(3)
+_OK, _NOT_FINITE, _OUT_OF_RANGE = range(3)
 
 
-class Point:
+class Iterate:
     def __init__(self, start: ArrayLike, settings: LearningSettings) -> None:
         spec = RULES[settings.optimizer]
         self._x = np.array(start, np.float64, ndmin=1)
@@ -49,7 +49,8 @@ class Point:
         step = np.zeros(1, _STEP_STATE)
         step["schedule"] = schedule_named(settings.schedule or "constant")
         step["rate"] = settings.learning_rate
-        step["l1"], step["l2"] = settings.l1, settings.l2
+        step["l1"] = settings.l1
+        step["l2"] = settings.l2
         coordinates = np.zeros(
             len(self._x), [(name, "f8") for name in (*_COORDINATE, *spec.state)] + PENALTY_STATE
         )
@@ -67,16 +68,16 @@ class Point:
                 indices.size,
             ):
                 raise ValueError("a sparse gradient is whole-number indices, and as many values")
-            verdict = _step_sparse(self._rule, *self._state, indices.astype(np.int64), values)
+            status = _step_sparse(self._rule, *self._state, indices.astype(np.int64), values)
         else:
             values = np.array(gradient, np.float64, ndmin=1)
             if values.shape != self._x.shape:
                 raise ValueError(f"the gradient has shape {values.shape}, and x has {self._x.shape}")
-            verdict = _step_dense(self._rule, *self._state, values)
-        if verdict == _OUT_OF_RANGE:
+            status = _step_dense(self._rule, *self._state, values)
+        if status == _OUT_OF_RANGE:
             raise ValueError(f"a sparse gradient has an index outside 0 to {len(self._x) - 1}")
         self.steps = self.steps + 1
-        self.is_finite = verdict == _FINE
+        self.is_finite = status == _OK
         return self.is_finite
 
     def apply_penalties(self) -> float:
@@ -114,7 +115,7 @@ def _step_dense(rule: Rule, step_states: Array, coordinates: Array, x: Array, gr
         coordinate.credit = 0.0
         coordinate.gradients += gradient[index]
         finite &= math.isfinite(weight)
-    return _FINE if finite else _NOT_FINITE
+    return _OK if finite else _NOT_FINITE
 
 
 @kernel
@@ -140,7 +141,7 @@ def _step_sparse(
     for index in indices:
         x[index] = _current_weight(penalty, step, coordinates[index])
         finite &= math.isfinite(x[index])
-    return _FINE if finite else _NOT_FINITE
+    return _OK if finite else _NOT_FINITE
 
 
 @inline

@@ -8,7 +8,7 @@ from typing import Any
 from logitd.evaluate.quality import Quality, finite
 from logitd.observe.snapshot import Activity, Learning, Snapshot
 
-Point = dict[str, Any]
+HistoryPoint = dict[str, Any]
 
 MOST_POINTS = 300
 SECONDS_BETWEEN_POINTS = 1.0
@@ -19,7 +19,7 @@ class History:
     def __init__(
         self, saved: dict[str, Any] | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._points: list[Point] = list((saved or {}).get("points", []))
+        self._points: list[HistoryPoint] = list((saved or {}).get("points", []))
         self._clock = clock
         self._examples: int = self._points[-1]["examples"] if self._points else 0
         self._due_at = -math.inf
@@ -56,7 +56,7 @@ class History:
         return (activity.examples - examples) / (now - then)
 
 
-def point_of(learning: Learning, activity: Activity) -> Point:
+def point_of(learning: Learning, activity: Activity) -> HistoryPoint:
     recent = Quality(learning.recent)
     return {
         "examples": learning.examples,
@@ -68,7 +68,7 @@ def point_of(learning: Learning, activity: Activity) -> Point:
     }
 
 
-def _most_crowded(points: list[Point]) -> int:
+def _most_crowded(points: list[HistoryPoint]) -> int:
     """The inner point that is missed least, on a linear and a logarithmic axis alike."""
     first, last = points[0]["examples"], points[-1]["examples"]
     span = math.log1p((last - first) / first)

@@ -14,8 +14,8 @@ _CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in [*range(32), *range(12
 
 
 def configure() -> None:
-    handler = _StandardError()
-    handler.setFormatter(_Readable() if sys.stderr.isatty() else _Json())
+    handler = _StderrHandler()
+    handler.setFormatter(_TerminalFormatter() if sys.stderr.isatty() else _JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("logitd").setLevel(logging.INFO)
@@ -23,13 +23,13 @@ def configure() -> None:
         logging.getLogger(library).setLevel(level)
 
 
-class _StandardError(logging.StreamHandler):  # type: ignore[type-arg]
+class _StderrHandler(logging.StreamHandler):  # type: ignore[type-arg]
     def emit(self, record: logging.LogRecord) -> None:
         self.stream = sys.stderr  # a Rich progress bar swaps it for one that prints above the bar
         super().emit(record)
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -44,13 +44,15 @@ class _Json(logging.Formatter):
         return json.dumps(line | json.loads(json.dumps(extra, default=str), parse_constant=str))
 
 
-class _Readable(logging.Formatter):
+class _TerminalFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = "".join(f" {name}={value}" for name, value in _extra(record).items())
         colour = _COLOURS.get(record.levelname)
         level = _paint(f"{record.levelname.lower()}: ", colour) if colour else ""
         clock = _paint(self.formatTime(record, "%H:%M:%S"), "2")
-        line = f"{clock} {level}{_inert(record.getMessage())}{_paint(_inert(fields), '2')}"
+        line = (
+            f"{clock} {level}{_escape_controls(record.getMessage())}{_paint(_escape_controls(fields), '2')}"
+        )
         return f"{line}\n{self.formatException(record.exc_info)}" if record.exc_info else line
 
 
@@ -58,7 +60,7 @@ def _extra(record: logging.LogRecord) -> dict[str, Any]:
     return {name: value for name, value in vars(record).items() if name not in _NOT_EXTRA}
 
 
-def _inert(text: str) -> str:
+def _escape_controls(text: str) -> str:
     """A field path comes from a message, and must not steer the terminal."""
     return text.translate(_CONTROL_CHARACTERS)
 

@@ -8,8 +8,8 @@ from logitd.observe.history import point_of
 from logitd.observe.snapshot import Learning, Snapshot
 
 # The same bounds as the alerts, so that the page and a pager agree.
-SURE = 4  # standard errors
-MATURE = 50_000  # examples
+SIGNIFICANT_Z = 4  # standard errors
+WARM_UP_EXAMPLES = 50_000  # examples
 
 
 def view(snapshot: Snapshot, history: dict[str, Any]) -> dict[str, Any]:
@@ -68,8 +68,8 @@ def _verdict(learning: Learning) -> tuple[str, str]:
     z_score = recent.excess_loss_z_score
     if entropy is None or z_score is None:
         return "waiting", "Waiting to see both labels among the recent examples."
-    if z_score < -SURE:
+    if z_score < -SIGNIFICANT_Z:
         return "good", f"Recent log loss is {1 - entropy:.1%} below that of always predicting the base rate."
-    if z_score > SURE and entropy > 1.01 and learning.examples >= MATURE:
+    if z_score > SIGNIFICANT_Z and entropy > 1.01 and learning.examples >= WARM_UP_EXAMPLES:
         return "bad", f"Recent log loss is {entropy - 1:.1%} above that of always predicting the base rate."
     return "waiting", "Not yet clearly better than always predicting the base rate."

@@ -16,7 +16,7 @@ from logitd.settings.input import DemoSettings, InputSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings
 from logitd.settings.state import RecoverySettings, StateSettings
-from logitd.settings.use import UseSettings
+from logitd.settings.use import ModelUseSettings
 
 AnySettings = TypeVar("AnySettings", bound=BaseModel)
 
@@ -38,7 +38,7 @@ class Settings(
     HttpSettings,
     RecoverySettings,
     SecuritySettings,
-    UseSettings,
+    ModelUseSettings,
     DemoSettings,
     BaseSettings,
 ):

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from logitd.settings.group import Group
 
 
-class UseSettings(Group):
+class ModelUseSettings(Group):
     title = "Using the model"
 
     model: str = Field(

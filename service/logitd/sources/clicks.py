@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 BLOCK = 4096  # examples drawn together
 ZIPF_EXPONENT = 1.1
 LOGIT_SPREAD = 2.0  # the standard deviation of the true logit
-Layout = Literal["json", "vw", "csv"]
+TextFormat = Literal["json", "vw", "csv"]
 
 
-class Field(NamedTuple):
+class ClickField(NamedTuple):
     """Its values are drawn by Zipf's law: the first are the most common."""
 
     name: str
@@ -25,27 +25,27 @@ class Field(NamedTuple):
         return isinstance(self.values, range)
 
 
-def _ids(name: str, count: int) -> Field:
-    return Field(name, [f"{name}-{number}" for number in range(1, count + 1)])
+def _ids(name: str, count: int) -> ClickField:
+    return ClickField(name, [f"{name}-{number}" for number in range(1, count + 1)])
 
 
 SHOP = (
-    Field("visits", range(200)),
-    Field("cart_items", range(12)),
-    Field("days_since_order", range(365)),
-    Field("slot", range(1, 9)),
-    Field("country", ["us", "de", "in", "br", "gb", "fr", "jp", "mx", "ca", "es", "pl", "se"]),
-    Field("device", ["phone", "desktop", "tablet", "tv"]),
-    Field("browser", ["chrome", "safari", "edge", "firefox", "opera"]),
-    Field("referrer", ["search", "direct", "social", "email", "partner"]),
-    Field("department", ["clothes", "home", "toys", "books", "garden", "sport", "food", "music"]),
+    ClickField("visits", range(200)),
+    ClickField("cart_items", range(12)),
+    ClickField("days_since_order", range(365)),
+    ClickField("slot", range(1, 9)),
+    ClickField("country", ["us", "de", "in", "br", "gb", "fr", "jp", "mx", "ca", "es", "pl", "se"]),
+    ClickField("device", ["phone", "desktop", "tablet", "tv"]),
+    ClickField("browser", ["chrome", "safari", "edge", "firefox", "opera"]),
+    ClickField("referrer", ["search", "direct", "social", "email", "partner"]),
+    ClickField("department", ["clothes", "home", "toys", "books", "garden", "sport", "food", "music"]),
     _ids("campaign", 60),
     _ids("site", 800),
     _ids("ad", 5000),
 )
 
 
-class Sample(NamedTuple):
+class ClickArrays(NamedTuple):
     labels: NDArray[Any]  # 0 or 1
     ranks: NDArray[Any]  # [field, example]: the index into the field's values
     probabilities: NDArray[Any]  # the true ones, which no model can beat
@@ -54,31 +54,33 @@ class Sample(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class ClickLog:
     seed: int = 0
-    fields: Sequence[Field] = SHOP
+    fields: Sequence[ClickField] = SHOP
     base_rate: float = 0.2
     drift_period: int | None = 4_000_000  # examples in which every effect swings through one full cycle
     redraw_at: int | None = None  # from this example on, every third field has new effects
 
-    def sample(self, start: int, stop: int) -> Sample:
+    def sample(self, start: int, stop: int) -> ClickArrays:
         """Examples `start` up to `stop`."""
         first = start // BLOCK
         blocks = [self._block(number) for number in range(first, max(first, (stop - 1) // BLOCK) + 1)]
         wanted = slice(start - first * BLOCK, stop - first * BLOCK)
-        return Sample(*(np.concatenate(parts, axis=-1)[..., wanted] for parts in zip(*blocks, strict=True)))
+        return ClickArrays(
+            *(np.concatenate(parts, axis=-1)[..., wanted] for parts in zip(*blocks, strict=True))
+        )
 
-    def lines(self, start: int, stop: int, layout: Layout = "json") -> bytes:
+    def lines(self, start: int, stop: int, format: TextFormat = "json") -> bytes:
         """The same as text, each ending in a newline. CSV has the label first, and no header."""
         labels, ranks, _ = self.sample(start, stop)
-        cells = [texts[chosen] for texts, chosen in zip(self._texts(layout), [labels, *ranks], strict=True)]
+        cells = [texts[chosen] for texts, chosen in zip(self._texts(format), [labels, *ranks], strict=True)]
         padded = np.hstack([cell.view(np.uint8).reshape(len(cell), cell.itemsize) for cell in cells])
         return padded.tobytes().translate(None, b"\0")
 
-    def _block(self, number: int) -> Sample:
+    def _block(self, number: int) -> ClickArrays:
         random = np.random.default_rng([self.seed, 1, number])
         ranks = self._draw_ranks(random)
         logits = self._intercept + self._logits(ranks, number * BLOCK + np.arange(BLOCK))
         probabilities = 1 / (1 + np.exp(-logits))
-        return Sample((random.random(BLOCK) < probabilities).astype(np.int64), ranks, probabilities)
+        return ClickArrays((random.random(BLOCK) < probabilities).astype(np.int64), ranks, probabilities)
 
     def _draw_ranks(self, random: np.random.Generator) -> NDArray[Any]:
         sizes = np.array([[len(field.values)] for field in self.fields])
@@ -122,13 +124,13 @@ class ClickLog:
         return functools.cache(functools.partial(_texts, self.fields))
 
 
-def _texts(fields: Sequence[Field], layout: Layout) -> list[NDArray[Any]]:
+def _texts(fields: Sequence[ClickField], format: TextFormat) -> list[NDArray[Any]]:
     """For the label and each field, the piece of a line that each of its values makes."""
     labels, count, category, comma, ending = {
         "json": (['{"label":0,"features":{', '{"label":1,"features":{'], '"{}":{}', '"{}":"{}"', ",", "}}\n"),
         "vw": (["-1 | ", "1 | "], "{}:{}", "{}={}", " ", "\n"),
         "csv": (["0,", "1,"], "{1}", "{1}", ",", "\n"),
-    }[layout]
+    }[format]
     texts = [np.array(labels, "S")]
     for field in fields:
         piece = count if field.is_count else category
