@@ -21,6 +21,8 @@ from logitd.settings.use import ModelUseSettings
 
 
 class Command(NamedTuple):
+    """A subcommand's help and arguments. Its code is `main` in the module `logitd.commands.<name>`."""
+
     summary: str
     groups: tuple[type[Group], ...]  # the settings that its help shows
     files: str | None = None  # argparse's count of FILE arguments
@@ -58,6 +60,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main() -> NoReturn:
+    """Run the command that the arguments name, and exit with its status."""
     try:
         code = _run(sys.argv[1:])
     except (Refusal, Halt) as fault:

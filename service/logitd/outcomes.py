@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Outcome(IntEnum):
-    """Every name after the first two is, in lower case, a reason for rejection."""
+    """The result of decoding a message. Every name after the first two is a reason for rejection."""
 
     EXAMPLE = 0
     SKIPPED = 1
@@ -21,6 +21,7 @@ class Outcome(IntEnum):
 
     @property
     def reason(self) -> str:
+        """The name as logs and metrics spell it."""
         return self.name.lower()
 
 

@@ -10,7 +10,7 @@ SMOOTHING = 2.0  # examples at the base rate that every value starts with
 
 
 class FieldCells(NamedTuple):
-    """A cell is what one example holds in one field."""
+    """Columns with a row for each cell: what one example holds in one field."""
 
     field: Array  # fields are numbered from 0
     example: Array
@@ -19,7 +19,7 @@ class FieldCells(NamedTuple):
 
 
 def auc_by_value(cells: FieldCells, tokens: Array, labels: Array) -> Array:
-    """Each example is scored by its values' rates in the other half of the sample, so ids earn nothing."""
+    """Each field's AUC by target encoding. Rates come from the other half of the sample, so ids earn nothing."""
     groups = 2 * np.random.default_rng(0).integers(2, size=len(labels)) + labels  # half and label
     totals = np.bincount(groups, minlength=4).reshape(2, 2)
     cell_groups = groups[cells.example]
@@ -40,7 +40,7 @@ def auc_by_value(cells: FieldCells, tokens: Array, labels: Array) -> Array:
 
 
 def auc_by_magnitude(field: Array, numbers: Array, of_numbers: Array, labels: Array, fields: int) -> Array:
-    """From each cell's number and label. Those that lack one go to whichever end suits them."""
+    """Each field's AUC when ranked by its number. Examples that lack one go to whichever end suits them."""
     negatives, positives = np.bincount(2 * field + of_numbers, minlength=2 * fields).reshape(-1, 2).T
     all_negatives, all_positives = np.bincount(labels, minlength=2)
     margin = abs(_pair_margin(field, numbers, of_numbers, np.ones(len(field)), fields))

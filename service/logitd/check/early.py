@@ -14,12 +14,15 @@ MOST_SEEN = 100_000  # skipped messages too
 
 
 class EarlyFindings:
+    """Samples the first messages, and logs their problems once it has enough."""
+
     def __init__(self, settings: FieldSettings) -> None:
         self._settings = settings
         self._sample: MessageSample | None = MessageSample(SIZE)
         self._room = SIZE
 
     def take(self, batch: Batch) -> None:
+        """Add a batch to the sample, and finish if that fills it."""
         if self._sample is None:
             return
         partition = self._sample.partition_of(batch.messages)
@@ -35,7 +38,7 @@ class EarlyFindings:
             self.finish()
 
     def finish(self) -> None:
-        """Log what there is to say, if that has not been done."""
+        """Log the findings, unless that has been done."""
         sample = self._sample
         self._sample = None
         try:

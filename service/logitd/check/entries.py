@@ -14,6 +14,8 @@ from logitd.settings.fields import FieldSettings
 
 
 class FeatureEntries(NamedTuple):
+    """Columns with a row for each feature of each example."""
+
     example: Array
     field: Array  # the key of its field
     token: Array  # the same for equal values of one field
@@ -23,12 +25,15 @@ class FeatureEntries(NamedTuple):
 
 
 class DecodedSample(NamedTuple):
+    """A sample's labels and features, and the text that their names point into."""
+
     labels: Array  # booleans, one for each example
     partitions: Array  # which file or partition each came from
     entries: FeatureEntries
     text: bytes
 
     def name(self, entry: int) -> str:
+        """The name of an entry's field."""
         return self._text_at(*self.entries.spans[entry, :2].tolist())
 
     def category(self, entry: int) -> str:
@@ -39,7 +44,7 @@ class DecodedSample(NamedTuple):
 
 
 def decode_sample(sample: MessageSample, settings: FieldSettings, labelled: bool = True) -> DecodedSample:
-    """Crosses are left out, and so are the categories that whole numbers set."""
+    """Decode a sample, leaving out crosses and the categories that whole numbers set."""
     decoder = Decoder(settings.model_copy(update={"cross": ()}), True, labelled)
     out = Examples()
     labels: list[float] = []
@@ -69,7 +74,7 @@ def decode_sample(sample: MessageSample, settings: FieldSettings, labelled: bool
 
 
 def _entries(out: Examples, kind: str, examples: Array, base: int, has_quotes: bool) -> FeatureEntries:
-    """The batch's paths will stand at `base` in the table's text, with its own text after them."""
+    """A batch's numbers or categories. Its paths will stand at `base` in the joined text, then its own text."""
     keys, values, names = (out.decoded[kind][part][: len(examples)] for part in ("keys", "values", "names"))
     field = names["field"]
     starts = names["start"]

@@ -1,4 +1,4 @@
-"""Something that will hurt, and the settings that mend it."""
+"""A problem in the data, the settings that fix it, and how both are printed."""
 
 import shlex
 from collections.abc import Iterable, Mapping
@@ -19,12 +19,12 @@ class Finding(NamedTuple):
 
     @property
     def quotes_labels(self) -> bool:
-        """Label words are message contents, which stay out of logs."""
+        """Whether the fix holds label words. They are message contents, which stay out of logs."""
         return "positive_label" in self.fix
 
 
 def as_flags(fixes: Iterable[Fix]) -> str:
-    """For a shell. Values of one setting are joined, since a flag replaces a variable rather than add to it."""
+    """Fixes as shell flags. Values of one setting are joined, since a flag replaces a variable's value."""
     merged: dict[str, dict[str, None]] = {}
     for fix in fixes:
         for name, values in fix.items():
@@ -37,7 +37,7 @@ def _as_flag(name: str, value: str) -> str:
 
 
 def pattern_for(text: str) -> str:
-    """With a wildcard for what a list of names cannot hold, or a terminal should not be sent."""
+    """A pattern that matches `text`, with a wildcard for what a list of names or a terminal cannot take."""
     safe = "".join(letter if letter.isprintable() and letter not in ",\ufffd" else "*" for letter in text)
     if len(safe) > 4 * NAME_LENGTH:
         safe = safe[: 4 * NAME_LENGTH] + "*"
@@ -45,10 +45,12 @@ def pattern_for(text: str) -> str:
 
 
 def printable_name(name: str) -> str:
+    """A field's name, cut short and safe for a terminal."""
     printable = "".join(letter if letter.isprintable() else "?" for letter in name[:NAME_LENGTH])
     return printable + "..." * (len(name) > NAME_LENGTH) or "(no name)"
 
 
 def list_names(names: tuple[str, ...]) -> str:
+    """The first few names, and how many more there are."""
     more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
     return ", ".join(map(printable_name, names[:NAMES_SHOWN])) + more

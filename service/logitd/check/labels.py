@@ -29,6 +29,7 @@ _SOUNDS_NEGATIVE = re.compile(r"n|f|false|no|no[nt_ -].*|neg.*|0|-1")
 
 
 def label_findings(sample: MessageSample, settings: FieldSettings) -> Iterator[Finding]:
+    """Findings on unreadable or missing labels, with the settings that would read them."""
     outcomes = sample.outcomes
     field = printable_name(settings.label_field)
     read, bad, missing = (
@@ -88,7 +89,7 @@ def _is_readable(words: Counter[str]) -> bool:
 
 
 def _label_words_fix(words: Counter[str]) -> Fix:
-    """Where the words do not say, the rarer is taken for positive, and of two numbers the larger."""
+    """Guess the positive word. Where the words do not say: the rarer, or of two numbers the larger."""
 
     def positiveness(word: str) -> tuple[bool, int, bool, int]:
         size = int(word) if re.fullmatch(r"-?[0-9]{1,9}", word) and len(words) == 2 else 0
@@ -116,7 +117,7 @@ def _label_words(sample: MessageSample, settings: FieldSettings) -> Counter[str]
 
 
 def _fields_with_few_values(sample: MessageSample, pattern: str = "*") -> dict[str, Counter[str]]:
-    """By their whole paths. The fields beside `features` and those inside it take a reading each."""
+    """Value counts by whole path. The fields beside `features` and those inside it take a reading each."""
     found: dict[str, Counter[str]] = {}
     beside: set[str] = set()
     for prefix, ignored in ("", ("features",)), ("features.", ()):
@@ -142,5 +143,5 @@ def _fields_with_few_values(sample: MessageSample, pattern: str = "*") -> dict[s
 
 
 def _lowered(word: str) -> str:
-    """As patterns compare them."""
+    """In ASCII lower case, as patterns compare words."""
     return word.encode().lower().decode()

@@ -1,4 +1,4 @@
-"""What each field of a sample holds. Every array here has an element for each field."""
+"""Statistics of each field of a sample."""
 
 from functools import cached_property
 
@@ -13,6 +13,8 @@ NUMBER, CATEGORY, TAGS, WORDS = range(len(KINDS))
 
 
 class FieldProfile:
+    """Counts, kinds and AUCs. Every public array has an element for each field."""
+
     def __init__(self, decoded: DecodedSample) -> None:
         self.decoded = decoded
         entries = decoded.entries
@@ -36,7 +38,7 @@ class FieldProfile:
         return self.decoded.name(self._entry_of_cell[self._first_cell[field]])
 
     def categories(self, field: int, most: int) -> list[str]:
-        """Those of its first examples, one from each. They are users' data."""
+        """The field's category in each of its first `most` examples. They are users' data."""
         first = self._first_cell[field]
         entries = self._entry_of_cell[first : first + min(most, self.present[field])]
         return [self.decoded.category(entry) for entry in entries]
@@ -53,7 +55,7 @@ class FieldProfile:
 
     @cached_property
     def auc(self) -> Array:
-        """NaN unless the sample has both labels."""
+        """How well each field alone predicts the label; NaN unless the sample has both labels."""
         labels = self.decoded.labels
         cells = self.cells
         numeric = ~np.isnan(self._numbers)

@@ -1,4 +1,4 @@
-"""Fields and label orders that make a model look better than it is."""
+"""Examining a sample for leaks, ids, and label orders that make a model look better than it is."""
 
 import re
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ from logitd.compiled.jit import Array
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
-MIN_EXAMPLES = 100  # examples, for a claim about all of them
-MIN_PER_LABEL = 10  # examples of each label
+MIN_EXAMPLES = 100  # for a claim about all of them
+MIN_PER_LABEL = 10
 LEAKING_AUC = 0.998
 MOST_FIELDS = 100  # in one finding
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{4}){0,3}([A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==)")
@@ -39,7 +39,7 @@ class CheckReport(NamedTuple):
 
 
 def examine(sample: MessageSample, settings: FieldSettings) -> CheckReport:
-    """Without one readable label, the fields are still shown, but nothing is claimed of them."""
+    """Profile the fields and list the problems. With no readable label, nothing is claimed of the fields."""
     labelled = sample.outcomes[Outcome.EXAMPLE] > 0
     profile = FieldProfile(decode_sample(sample, settings, labelled))
     findings = list(label_findings(sample, settings))
@@ -49,7 +49,7 @@ def examine(sample: MessageSample, settings: FieldSettings) -> CheckReport:
 
 
 def _field_findings(profile: FieldProfile, settings: FieldSettings) -> Iterator[Finding]:
-    """A field is named once, for the worst that is wrong with it."""
+    """The problems of single fields. A field is named once, for its worst."""
     named = np.zeros(len(profile), bool)
     tests = (_leaks_by_presence, _leaks_by_value, _base64_decimals, _unique_ids)
     for (kind, text), test in zip(_TEXTS.items(), tests, strict=True):
@@ -96,7 +96,7 @@ def _base64_decimals(profile: FieldProfile) -> Array:
 
 
 def _is_no_plain_code(values: list[str]) -> bool:
-    """Padding shows it. Amounts of three bytes have none, but begin with A or B and end in anything."""
+    """Whether these are base64 rather than codes: padded, or three-byte amounts that begin with A or B."""
     if any(value.endswith("=") for value in values):
         return True
     ends = "".join(value[-1] for value in values if len(value) == 4)
@@ -107,7 +107,7 @@ def _is_no_plain_code(values: list[str]) -> bool:
 
 
 def _unique_ids(profile: FieldProfile) -> Array:
-    """An amount may be new each time too, so a number must count up or be very large."""
+    """New in nearly every example. An amount may be too, so a number must count up or be very large."""
     present = profile.present
     kinds = profile.kinds
     is_single = kinds[:, CATEGORY] + kinds[:, NUMBER] == present
@@ -117,6 +117,7 @@ def _unique_ids(profile: FieldProfile) -> Array:
 
 
 def _order_findings(decoded: DecodedSample) -> Iterator[Finding]:
+    """Whether one label is missing, or the labels come in long runs."""
     labels = decoded.labels
     follows = np.diff(decoded.partitions) == 0
     rate = labels.mean() if len(labels) else 0.0

@@ -1,4 +1,4 @@
-"""Messages kept for a closer look."""
+"""The messages that a check looks at, kept by partition."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,13 +12,14 @@ from logitd.outcomes import Outcome
 
 
 class SampleSize(NamedTuple):
-    """Whichever is reached first ends a sample."""
+    """The limits of a sample; whichever is reached first ends it."""
 
     messages: int
     bytes: int
     features: int
 
     def share(self, parts: int) -> "SampleSize":
+        """The limits of one of `parts` equal parts."""
         return SampleSize(*(max(1, whole // max(1, parts)) for whole in self))
 
 
@@ -38,6 +39,7 @@ class PartitionSample:
         )
 
     def take(self, batch: Batch, size: SampleSize) -> None:
+        """Keep as many of the batch's messages as fit in `size`."""
         messages = batch.messages.as_text()
         kept = np.flatnonzero(batch.outcomes != Outcome.SKIPPED)
         self.outcomes[Outcome.SKIPPED] += len(batch.outcomes) - len(kept)
@@ -53,6 +55,7 @@ class PartitionSample:
             self.outcomes[Outcome(outcome)] += count
 
     def messages(self) -> Messages:
+        """The kept messages, ready to be decoded again."""
         bounds = np.cumsum([0, *map(len, self.texts)], dtype=np.int64)
         data = np.frombuffer(b"".join(self.texts), np.uint8)
         offsets = np.arange(len(self.texts))
@@ -60,6 +63,8 @@ class PartitionSample:
 
 
 class MessageSample:
+    """A sample of each file or partition. Iterating gives those that are not empty."""
+
     def __init__(self, size: SampleSize) -> None:
         self.size = size
         self._partitions: dict[tuple[str, str], PartitionSample] = {}
@@ -68,6 +73,7 @@ class MessageSample:
         return (partition for partition in self._partitions.values() if partition.texts)
 
     def partition_of(self, messages: Messages) -> PartitionSample:
+        """The sample of the partition that these messages come from."""
         return self._partitions.setdefault(
             (messages.origin, messages.partition), PartitionSample(messages.syntax)
         )

@@ -25,7 +25,7 @@ def _has_enough(partition: PartitionSample, share: SampleSize) -> bool:
 
 
 def sample_files(settings: Settings, paths: list[str]) -> MessageSample:
-    """An equal share from the start of each."""
+    """Sample an equal share from the start of each file."""
     sample = MessageSample(SIZE)
     share = SIZE.share(len(paths))
     decoder = Decoder(settings)
@@ -41,7 +41,7 @@ def sample_files(settings: Settings, paths: list[str]) -> MessageSample:
 
 
 def sample_topic(settings: Settings) -> MessageSample:
-    """An equal share from each partition that holds anything, from --start-from on."""
+    """Sample an equal share from each partition that holds anything, from --start-from on."""
     from logitd.sources.kafka.source import KafkaSource
 
     source = KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))

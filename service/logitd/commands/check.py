@@ -1,4 +1,4 @@
-"""`logitd check`."""
+"""`logitd check`: describe a sample's fields, and warn of problems before any learning."""
 
 import json
 import math
@@ -64,7 +64,7 @@ def _summary(sample: MessageSample, profile: FieldProfile, findings: list[Findin
 
 
 def _fields(profile: FieldProfile) -> list[dict[str, Any]]:
-    """The most telling first."""
+    """A row for each field, the highest AUC first."""
     columns = (column.tolist() for column in (profile.kinds, profile.present, profile.distinct, profile.auc))
     fields = [
         {

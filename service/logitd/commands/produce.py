@@ -44,13 +44,16 @@ def main(settings: Settings, files: list[str]) -> int:
 
 
 class MessageSender:
+    """Produces messages with retries, and counts those written and those left out."""
+
     def __init__(self, producer: Producer) -> None:
-        self.written = self.failed = 0
+        self.written = 0
+        self.failed = 0
         self._producer = producer
         self._backoff = Backoff("waiting")
 
     def send(self, messages: Messages) -> None:
-        """Returns once the brokers have acknowledged all that can be sent."""
+        """Write the messages, and return once the brokers have acknowledged all that can be sent."""
         for index, reason in messages.refused.items():
             self._leave_out(messages, index, reason.lower().replace("_", " "))
         data = messages.data.data
@@ -88,7 +91,7 @@ class MessageSender:
 
 
 def _stop_on_signals(stop: Event) -> None:
-    """What has been read gets a few seconds to be acknowledged."""
+    """On a signal, stop reading, and give what has been read a few seconds to be acknowledged."""
 
     def request_stop(*_: object) -> None:
         stop.set()

@@ -1,4 +1,4 @@
-"""What a worker tells the person who started it."""
+"""A worker's progress and final summary, for the person who started it."""
 
 import json
 import logging
@@ -29,7 +29,7 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
 
 @contextmanager
 def progress(worker: Worker) -> Iterator[Callable[[], None]]:
-    """What to call between batches: it moves a bar for files on a terminal, and otherwise logs now and then."""
+    """Gives a function to call between batches: it moves a bar for files on a terminal, or else logs."""
     if worker.source.kind != "files" or not sys.stderr.isatty():
         yield _every(FIRST_LINE_SECONDS, LINE_SECONDS, worker, lambda: log.info("%s", _status(worker)))
         return
@@ -48,7 +48,7 @@ def progress(worker: Worker) -> Iterator[Callable[[], None]]:
 
 
 def _every(shortest: float, longest: float, worker: Worker, show: Callable[[], None]) -> Callable[[], None]:
-    """Shows what is new, ever less often as the run grows old."""
+    """A function that calls `show` when there are new examples, ever less often as the run grows old."""
     started = time.monotonic()
     told = 0
     due = started + shortest

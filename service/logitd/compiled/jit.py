@@ -32,7 +32,10 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 
 
 class _Part(Compiler):
-    """Leaves optimising to the kernel. numba would do it all again at each level of calls."""
+    """Compiles an inlined function without optimising it, which numba would repeat at each level of calls.
+
+    The kernel is optimised whole. Without this, a first start takes about two fifths longer.
+    """
 
     def compile_extra(self, function: Any) -> Any:
         library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
@@ -68,7 +71,7 @@ def _cached(function: Function, **options: Any) -> Function:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Two processes that save variants of a kernel at once could give both the same file."""
+    """Lock the cache folder, or two processes that save variants of a kernel could give both one file."""
     with ExitStack() as stack:
         with suppress(OSError):
             fcntl.flock(stack.enter_context((folder / "lock").open("ab")), fcntl.LOCK_EX)
@@ -99,7 +102,7 @@ event.register("numba:compile", _CompileNotice())
 
 @functools.cache
 def _cache_folder(module: str) -> Path:
-    """numba watches only a kernel's own file, so the folder is named after everything that file imports."""
+    """A folder named by a hash of the module and all it imports, since numba watches only the one file."""
     sources = [_source(name) for name in sorted(_imported_by(module, set()))]
     variant = os.environ.get("NUMBA_BOUNDSCHECK", "")
     return _cache_root() / hashlib.sha256("".join([variant, *sources]).encode()).hexdigest()[:16]
@@ -134,5 +137,5 @@ def _cache_root() -> Path:
 
 @functools.cache
 def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    """The cache holds pickles, so it never goes where another user could write."""
+    """A temporary cache. It holds pickles, so it never goes where another user could write."""
     return tempfile.TemporaryDirectory(prefix="logitd-")

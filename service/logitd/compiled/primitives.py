@@ -1,4 +1,4 @@
-"""Machine operations that numba has no word for. All are portable LLVM, and honour NUMBA_BOUNDSCHECK."""
+"""Machine operations that numba lacks. All are portable LLVM, and honour NUMBA_BOUNDSCHECK."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -17,10 +17,12 @@ _TWO_WORDS = types.UniTuple(types.uint64, 2)
 
 
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Declare a numba intrinsic: a function from argument types to a signature and a code emitter."""
     return cast(Callable[..., Any], intrinsic(definition))
 
 
 def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: Any = None) -> Any:
+    """Emit a byte pointer to `array[index]`. With bounds checks on, `size` elements must fit there."""
     view = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck and size is not None:
         size = _WORD(size) if isinstance(size, int) else size
@@ -35,6 +37,7 @@ def _load(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: i
 
 
 def repeated(builder: Any, value: Any, count: int) -> Any:
+    """Emit a vector of `count` copies of a value."""
     first = builder.insert_element(ir.VectorType(value.type, count)(None), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
 
@@ -45,7 +48,7 @@ def _mask(builder: Any, flags: Any) -> Any:
 
 @primitive
 def load_word(_: Any, data: Any, index: Any) -> Any:
-    """Eight bytes, the first of them lowest."""
+    """Eight bytes as one little-endian integer."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.bitcast(_load(context, builder, data, values[0], values[1], 8), _WORD)
@@ -82,7 +85,7 @@ def common_prefix(_: Any, left: Any, left_index: Any, right: Any, right_index: A
 
 @primitive
 def copy_bytes(_: Any, target: Any, target_index: Any, source: Any, source_index: Any, count: Any) -> Any:
-    """The two stretches may overlap."""
+    """`memmove` between byte arrays: the two ranges may overlap."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         to = address_of(context, builder, target, values[0], values[1], values[4])
@@ -106,7 +109,7 @@ def copy_record(_: Any, target: Any, target_index: Any, source: Any, source_inde
 
 @primitive
 def rarely(_: Any, condition: Any) -> Any:
-    """Its truth, with a hint that keeps what it guards out of a hot loop's registers."""
+    """The condition, with a hint that it is unlikely, which keeps what it guards out of a hot loop's registers."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         truth = context.is_true(builder, condition, values[0])
@@ -157,11 +160,13 @@ def wide_product(_: Any, left: Any, right: Any) -> Any:
 
 @primitive
 def bits_of(_: Any, number: Any) -> Any:
+    """A float's 64 bits, as an integer."""
     return types.int64(types.float64), lambda _, builder, __, values: builder.bitcast(values[0], _WORD)
 
 
 @primitive
 def float_of(_: Any, bits: Any) -> Any:
+    """The float that has these 64 bits."""
     double = ir.DoubleType()
     return types.float64(types.int64), lambda _, builder, __, values: builder.bitcast(values[0], double)
 

@@ -25,6 +25,8 @@ _GROUP = 4  # fields that one instruction moves
 
 
 class _Lanes(types.Type):
+    """The numba type of a vector of eight floats."""
+
     def can_convert_from(self, _: Any, other: Any) -> Any:
         return Conversion.safe if isinstance(other, types.Float | types.Integer) else None
 
@@ -92,6 +94,8 @@ def _floats(builder: Any, address: Any, first: int, count: int) -> Any:
 
 @primitive
 def lanes_at(_: Any, values: Any, index: Any) -> Any:
+    """Load the eight floats from `values[index]` on."""
+
     def emit(context: Any, builder: Any, _: Any, given: Any) -> Any:
         address = address_of(context, builder, values, given[0], given[1], LANES)
         return builder.load(_floats(builder, address, 0, LANES), align=8)
@@ -101,7 +105,7 @@ def lanes_at(_: Any, values: Any, index: Any) -> Any:
 
 @primitive
 def total(_: Any, lanes: Any) -> Any:
-    """Their sum, in an order that is the same on every machine."""
+    """The sum of the lanes, in an order that is the same on every machine."""
 
     def emit(_: Any, builder: Any, __: Any, given: Any) -> Any:
         (sums,) = given
@@ -114,7 +118,7 @@ def total(_: Any, lanes: Any) -> Any:
 
 @primitive
 def block_at(_: Any, scratch: Any, index: Any) -> Any:
-    """The room of eight records from this one on, seen as a block."""
+    """View the memory of eight records, from `scratch[index]` on, as one block."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         address = address_of(context, builder, scratch, given[0], given[1], LANES)
@@ -139,7 +143,7 @@ def _groups(context: Any, builder: Any, signature: Any, given: Any) -> Any:
 
 
 def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
-    """In their low halves four vectors make a square, and so they do in their high halves. Both are mirrored."""
+    """Transpose the 4×4 square in the low halves of four vectors, and the one in their high halves."""
     first, second, third, fourth = (vectors * 2)[:_GROUP]
     pairs = [
         (_shuffle(builder, first, second, places), _shuffle(builder, third, fourth, places))
@@ -170,7 +174,7 @@ def gather(_: Any, block: Any, records: Any, numbers: Any, index: Any) -> Any:
 
 @primitive
 def scatter(_: Any, block: Any, records: Any, numbers: Any, index: Any) -> Any:
-    """The way back. A record that is listed twice gets the first of its lanes."""
+    """Write the block back: the reverse of `gather`. A record that is listed twice gets its first lane."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         for in_records, in_block in _groups(context, builder, signature, given):

@@ -15,7 +15,7 @@ IDLE_SECONDS = 0.1
 
 
 class Batch(NamedTuple):
-    """Messages first..stop of a run, decoded. `examples` is valid until the next item is asked for."""
+    """Decoded messages of a run, from `first` on. `examples` is valid until the next item is asked for."""
 
     messages: Messages
     first: int

@@ -14,7 +14,7 @@ MOST_PAIRS = 4 * limits.FEATURES
 
 @inline
 def add_crosses(out: Decoded, tree: Tree, crosses: int) -> None:
-    """Two categories give a category. A pair with a number gives a number: their product."""
+    """Add the message's crossed features. Two categories give a category; a number gives a product."""
     counts = out.counts
     head = out.heads[at(out.counts.examples)]
     first = counts.partners
@@ -41,7 +41,7 @@ def add_crosses(out: Decoded, tree: Tree, crosses: int) -> None:
 def _add_partners(
     out: Decoded, tree: Tree, entries: Entries, start: int, stop: int, has_values: bool
 ) -> None:
-    """Make partners of those that some cross names."""
+    """Copy the features that some cross names to `out.partners`."""
     partners = out.partners
     count = out.counts.partners
     for index in range(start, stop):
@@ -77,7 +77,7 @@ def _write_pair(out: Decoded, pairs: Entries, index: int, left: int, right: int)
 
 @inline
 def _is_repeat(out: Decoded, tree: Tree, left: int, right: int, bit: int) -> bool:
-    """Where the two sides overlap, a pair comes up in both orders, and a feature meets itself."""
+    """Whether to drop a pair: where the sides overlap, it comes in both orders, and a feature meets itself."""
     on_both_sides = _field_of(out, tree, left).cross_right & _field_of(out, tree, right).cross_left & bit
     return bool(on_both_sides and out.partners.keys[at(left)] >= out.partners.keys[at(right)])
 

@@ -61,8 +61,8 @@ _DECODED = np.dtype(
         ("numbers", _ENTRIES),
         ("categories", _ENTRIES),
         ("partners", _ENTRIES),  # the features that crossed ones are made of; 0 is nobody
-        ("lefts", "i4", (_ROOM,)),  # this and the next are the partners on each side of one cross
-        ("rights", "i4", (_ROOM,)),
+        ("lefts", "i4", (_ROOM,)),  # the partners on the left of one cross
+        ("rights", "i4", (_ROOM,)),  # and on its right
         # Each message's bytes and a zero, then any text made for it, then room to copy its longest number.
         ("text", "u1", (FULL_TEXT + 2 * limits.MESSAGE_BYTES + MADE_TEXT + 1024,)),
     ]
@@ -70,7 +70,7 @@ _DECODED = np.dtype(
 
 
 class Examples:
-    """Example i is `heads[i + 1]`; its entries start where those of `heads[i]` stop."""
+    """A reusable buffer of examples. Example i is `heads[i + 1]`; its entries follow those of `heads[i]`."""
 
     def __init__(self) -> None:
         self.decoded: Decoded = reserved_record(_DECODED)

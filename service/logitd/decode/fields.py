@@ -19,6 +19,7 @@ _SIGNS = 2**31 - 2**63
 
 @inline
 def init_tree(tree: Tree, patterns: Patterns) -> None:
+    """Give a new tree its two fixed fields, `IGNORED` and `TOP`."""
     tree.size = TOP + 1
     top = tree.fields[TOP]
     tree.fields[IGNORED].pruned = True
@@ -45,6 +46,7 @@ def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start:
 
 @inline
 def numbered_child(out: Decoded, tree: Tree, patterns: Patterns, parent: int, position: int) -> int:
+    """The field below `parent` whose key is a position, as in a list."""
     if tree.fields[at(parent)].pruned:
         return IGNORED
     address = joined(parent, position + 1)
@@ -75,11 +77,13 @@ def item_field(
 
 @inline
 def address_of(tree: Tree, parent: int, text: Array, start: int, stop: int) -> Key:
+    """The hash by which the tree's index knows the child of `parent` with this key."""
     return key_of(tree.fields[at(parent)].address, text, start, stop)
 
 
 @inline
 def home(tree: Tree, address: Key) -> int:
+    """The slot of the tree's index at which probing for an address starts."""
     return int(np.int64(address >> np.uint64(32))) & (len(tree.index) - 1)
 
 
@@ -126,7 +130,7 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
 
 @inline
 def _apply_settings(tree: Tree, patterns: Patterns, field: Field) -> None:
-    """`field` comes with its parent's marks, and keeps all but the role and conditions."""
+    """Set a new field's flags. It comes with its parent's, and keeps all but the role and conditions."""
     field.role = Use.NOTHING.value
     field.conditions = 0
     wanted_below = False
@@ -160,7 +164,7 @@ def _derive_flags(field: Field) -> None:
 
 @inline
 def _apply_names(tree: Tree, patterns: Patterns, field: Field) -> bool:
-    """Returns whether --fields may name something below it."""
+    """Apply the patterns of names, and return whether --fields may name something below the field."""
     allowed_below = False
     for index in range(len(patterns.of_names) if field.in_example else 0):
         pattern = patterns.of_names[index]
@@ -189,5 +193,5 @@ def _mark(field: Field, pattern: Record) -> None:
 
 @inline
 def over_budget(budget: int) -> bool:
-    """A budget holds the fields left to visit in its low half, and their paths' bytes in its high half."""
+    """Whether a message has used up its fields (the budget's low half) or path bytes (its high half)."""
     return budget & _SIGNS != 0

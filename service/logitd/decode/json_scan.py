@@ -151,7 +151,7 @@ def _read_key(
 
 @inline
 def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_tag: bool) -> int:
-    """This and the next two return the index after the value, or BROKEN."""
+    """Take a string, and return the index after it, or BROKEN."""
     stop, after = read_string(out.text, start, field.learned | field.special)
     if rarely(stop == BROKEN):
         return BROKEN
@@ -161,6 +161,7 @@ def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_
 
 @inline
 def _take_unquoted(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
+    """Take a number or a word, and return the index after it, or BROKEN."""
     number = read_number(out.text, start, out.counts.text)
     if rarely(not number.is_json):
         return _take_word(out, patterns, field, start)
@@ -170,7 +171,7 @@ def _take_unquoted(out: Decoded, patterns: Patterns, field: Field, start: int) -
 
 @inline
 def _take_word(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
-    """true, false, null, and the NaN and Infinity that Python writes."""
+    """Take true, false, null, or Python's NaN or Infinity; return the index after it, or BROKEN."""
     text = out.text
     if _starts_with(text, start, _NULL, 4):
         return start + 4

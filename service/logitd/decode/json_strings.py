@@ -21,7 +21,7 @@ def skip_space(text: Array, index: int) -> int:
 
 @inline
 def read_string(text: Array, start: int, matters: bool) -> tuple[int, int]:
-    """Where the content that starts here stops once unescaped in place, and the index after the quote.
+    """Unescape a string in place; return where its content stops, and the index after its closing quote.
 
     The first is BROKEN for an invalid string. One that does not matter may hold invalid UTF-8.
     """

@@ -1,4 +1,4 @@
-"""The one key function. Checkpoints hold its results, so changing it changes their format."""
+"""The hash that gives features their 64-bit keys. Checkpoints hold them, so changing it changes their format."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ NO_KEY = np.uint64(0)
 
 @inline
 def joined(first: Key, second: Key) -> Key:
+    """Hash two keys into one."""
     high, low = wide_product(np.uint64(first) ^ _LEFT, np.uint64(second) ^ _RIGHT)
     return high ^ low
 

@@ -89,14 +89,14 @@ def read_number(text: Array, start: int, scratch: int) -> Numeral:
 
 @inline
 def read_signed_number(text: Array, start: int, scratch: int) -> Numeral:
-    """Outside JSON a plus sign may come first. The number then starts after it."""
+    """`read_number`, allowing the plus sign of formats other than JSON. The number starts after it."""
     has_plus = rarely(text[at(start)] == PLUS) and text[at(start + 1)] != MINUS
     return read_number(text, start + has_plus, scratch)
 
 
 @inline
 def _signed(size: float, negative: bool) -> float:
-    """Signs come at random, so this takes no branch."""
+    """Apply the sign with no branch, since signs come at random."""
     return float(float_of(bits_of(size) | np.int64(negative) << 63))
 
 
@@ -109,7 +109,7 @@ def fills(number: Numeral, stop: int) -> bool:
 
 @inline
 def _read_digits(text: Array, index: int, mantissa: Any) -> tuple[int, Any]:
-    """Past the first eight it takes sixteen at a time, since a float at full precision has about that many."""
+    """Add digits to the mantissa: eight, then sixteen at a time, about as many as a full float has."""
     stop, mantissa = _read_eight(text, index, mantissa)
     while stop == index + 8:
         index, mantissa = _read_eight(text, index + 8, mantissa)
@@ -168,7 +168,7 @@ def _nearest(mantissa: Any, power: int) -> float:
 
 @inline
 def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int) -> float:
-    """The C library decides. It gets no decimal point, since which one it knows depends on the locale."""
+    """The nearest float by `strtod`, which gets no decimal point, since that depends on the locale."""
     end = scratch
     for index in range(start, stop):
         text[end] = text[index]

@@ -42,6 +42,8 @@ PATTERN = np.dtype([("use", "i8"), ("start", "i8"), ("stop", "i8"), ("bit", "i8"
 
 
 class Patterns(NamedTuple):
+    """The field settings for kernels: arrays of `PATTERN`, which point into `text`, and switches."""
+
     of_paths: Array
     of_names: Array
     of_labels: Array
@@ -57,6 +59,7 @@ class Patterns(NamedTuple):
 
 
 def compile_patterns(settings: FieldSettings, whole_categories: bool, labelled: bool) -> Patterns:
+    """Turn the field settings into `Patterns`."""
     text = bytearray()
 
     def table(rows: list[tuple[Use, str, int]]) -> Array:
@@ -124,13 +127,13 @@ def _name_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
 
 
 def _aliases(name: str, settings: FieldSettings) -> set[str]:
-    """People write a feature's name as the message shows it, too."""
+    """The feature names that a setting may mean, since people also write them as the message shows them."""
     inside_root = name.removeprefix("$.").removeprefix(f"{settings.root}." if settings.root else "")
     return {name, inside_root, inside_root.removeprefix("features.")}
 
 
 def _label_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
-    """The first match decides, so a named word comes before a built-in one, and a wildcard comes last."""
+    """The label words, where the first match decides: named ones, then built-in ones, then wildcards."""
     named = []
     built_in = []
     sides = (Use.NEGATIVE, settings.negative_label), (Use.POSITIVE, settings.positive_label)
@@ -144,7 +147,7 @@ def _label_patterns(settings: FieldSettings) -> list[tuple[Use, str, int]]:
 
 
 def _spellings(value: str) -> set[str]:
-    """Numbers are matched by their plain spelling."""
+    """A value as written and, if it is a number, in the plain spelling by which numbers are matched."""
     has_decimals = "." in value and _DECIMAL.fullmatch(value)
     return {value, value.rstrip("0").removesuffix(".") if has_decimals else value}
 

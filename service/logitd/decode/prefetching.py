@@ -1,7 +1,7 @@
-"""Sparse data has more fields than the cache holds, and each look-up would wait for memory in its turn.
+"""Prefetching of fields, for sparse data that has more of them than the processor's cache holds.
 
-So a message is first skimmed for what look like keys, and their fields are fetched side by side. A wrong guess
-costs only time.
+A message is first skimmed for what look like keys, and their fields are fetched side by side, rather than each
+look-up waiting for memory in its turn. A wrong guess costs only time.
 """
 
 from logitd.compiled.jit import at, inline
@@ -18,6 +18,7 @@ WINDOW = 32  # messages over which look-ups are averaged
 
 @inline
 def prefetch_fields(out: Decoded, tree: Tree, start: int, end: int) -> None:
+    """Prefetch a message's fields, if the tree is large and recent messages needed many look-ups."""
     if tree.size > CACHED_FIELDS and tree.look_ups > FEW_LOOK_UPS * WINDOW:
         _skim(out, tree, max(start, BLOCK + 1), end)
     tree.look_ups -= tree.look_ups // WINDOW
@@ -25,7 +26,7 @@ def prefetch_fields(out: Decoded, tree: Tree, start: int, end: int) -> None:
 
 @inline
 def _skim(out: Decoded, tree: Tree, index: int, end: int) -> None:
-    """A key stands before a colon, in quotes or after a space."""
+    """Prefetch the field of each likely key: what stands before a colon, in quotes or after a space."""
     text = out.text
     slots = tree.prefetched
     count = 0

@@ -20,7 +20,7 @@ NO_FEATURES_KEY = (-1, 0, 0)
 
 @inline
 def take_string(out: Decoded, patterns: Patterns, field: Field, start: int, stop: int, is_tag: bool) -> None:
-    """The string at this span of the text."""
+    """Take the string at this span of the text, by its field's role."""
     if rarely(not field.ordinary and field.special and stop > start):
         take_special(out, patterns, field.role, field.conditions, start, stop, True)
     add_string(out, field, start, stop, is_tag)
@@ -28,7 +28,7 @@ def take_string(out: Decoded, patterns: Patterns, field: Field, start: int, stop
 
 @inline
 def take_number(out: Decoded, patterns: Patterns, field: Field, number: Numeral) -> None:
-    """A number that is not in quotes."""
+    """Take a number that is not in quotes, by its field's role."""
     if rarely(not field.ordinary and field.special):
         take_special(out, patterns, field.role, field.conditions, number.start, number.stop, False)
     add_number(out, field, number)
@@ -38,7 +38,7 @@ def take_number(out: Decoded, patterns: Patterns, field: Field, number: Numeral)
 def take_word(
     out: Decoded, patterns: Patterns, field: Field, start: int, stop: int, is_category: bool
 ) -> None:
-    """A word that is not in quotes, such as true."""
+    """Take a word that is not in quotes, such as true, by its field's role."""
     if field.special:
         take_special(out, patterns, field.role, field.conditions, start, stop, False)
     if field.learned and is_category:
@@ -49,7 +49,7 @@ def take_word(
 def take_special(
     out: Decoded, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
 ) -> None:
-    """Take a scalar that is not empty. Numbers go by their plain spelling, so that equal ones match alike."""
+    """Take a non-empty scalar as a label, weight or --where value. Equal numbers match however spelled."""
     counts = out.counts
     number = read_signed_number(out.text, start, counts.text)
     is_number = number.start == start and is_plain_decimal(number, stop) if quoted else fills(number, stop)
@@ -67,7 +67,7 @@ def take_special(
 
 @inline
 def take_weight(out: Decoded, role: int, weight: float) -> None:
-    """Nothing happens unless the role is a weight's. One that was unreadable stays so."""
+    """Set the importance weight, if the role is a weight's. One that was unreadable stays so."""
     message = out.message
     if role == Use.WEIGHT and message.weight >= 0:
         message.weight = weight
@@ -77,7 +77,7 @@ def take_weight(out: Decoded, role: int, weight: float) -> None:
 
 @inline
 def reject_container(out: Decoded, role: int) -> None:
-    """An object or a list stands where one value belongs."""
+    """Mark the label or weight as bad, if an object or a list stands in its place."""
     if role == Use.LABEL:
         out.message.label_fault = Outcome.BAD_LABEL.value
     take_weight(out, role, UNREADABLE)
@@ -85,7 +85,7 @@ def reject_container(out: Decoded, role: int) -> None:
 
 @inline
 def begin_features(out: Decoded, is_null: bool) -> Features:
-    """With a `features` key, the other fields are not features: forget those read so far."""
+    """At a `features` key, forget the features read so far: the fields beside it are not features."""
     head = out.heads[at(out.counts.examples)]
     out.counts.numbers, out.counts.categories = head.numbers_stop, head.categories_stop
     out.message.feature_fault = Outcome.EXAMPLE.value
@@ -95,7 +95,7 @@ def begin_features(out: Decoded, is_null: bool) -> Features:
 
 @inline
 def end_features(out: Decoded) -> Features:
-    """At the end of the object or list that `features` holds."""
+    """What to keep of the message, taken at the end of the object or list that `features` holds."""
     return out.counts.numbers, out.counts.categories, out.message.feature_fault
 
 

@@ -31,7 +31,8 @@ FIELD = np.dtype(
         ("path_start", "i4"),
         ("name_start", "i4"),  # the name is the path less the root field and `features.`
         ("path_stop", "i4"),
-        ("conditions", "u4"),  # this and the next two have a bit for each such setting that names the field
+        # Bit masks of the --where and --cross entries that name the field.
+        ("conditions", "u4"),
         ("cross_left", "u4"),
         ("cross_right", "u4"),
         ("role", "u1"),
@@ -62,14 +63,16 @@ _TREE = np.dtype(
         ("paths_stop", "i8"),
         ("longest_path", "i8"),
         ("is_full", "i8"),  # stored, since Python asks before each decoding and reads fields slowly
-        ("look_ups", "i8"),  # this and the next two are for `prefetching`
+        # The state of `prefetching`.
+        ("look_ups", "i8"),
         ("newest_parent", "i8"),
         ("prefetched", "i4", (2**11,)),
+        # The text of every path.
         ("paths", "u1", (FULL_PATHS + limits.PATH_BYTES + 1024,)),
     ]
 )
 
 
 def new_tree() -> Tree:
-    """A field's path never changes, so other threads may read it while one adds fields."""
+    """An empty tree. A field's path never changes, so other threads may read it while one adds fields."""
     return reserved_record(_TREE)

@@ -24,7 +24,7 @@ def _folded(character: str) -> int:
 
 
 def fold(code: int) -> int:
-    """`_folded` for kernels, of a code point or -1."""
+    """Case folding for kernels: `_folded` of a code point or -1."""
     raise NotImplementedError
 
 
@@ -60,6 +60,7 @@ def _length(code: int) -> int:
 
 @inline
 def write_character(text: Array, index: int, code: int) -> int:
+    """Write a code point as UTF-8, and return the index after it."""
     if code < 0x80:
         text[at(index)] = code
         return index + 1

@@ -19,7 +19,7 @@ TEXT_PARTS = 3
 
 @inline
 def add_string(out: Decoded, field: Field, start: int, stop: int, is_tag: bool) -> None:
-    """A tag is a string in a list."""
+    """Add a string's features: a category, a number or words. A tag is a string in a list."""
     if field.ordinary and _is_surely_a_category(out.text, start, stop):
         add_category(out, field, start, stop, True)
     else:
@@ -52,6 +52,7 @@ def _add_any_string(out: Decoded, field: Field, start: int, stop: int, is_tag: b
 
 @inline
 def is_plain_decimal(number: Numeral, stop: int) -> bool:
+    """Whether the text up to `stop` is a JSON number with no exponent."""
     return number.stop == number.digits_stop == stop and number.is_json
 
 
@@ -73,7 +74,7 @@ def _is_text(text: Array, start: int, stop: int) -> bool:
 
 @inline
 def _add_words(out: Decoded, field: Field, start: int, stop: int) -> None:
-    """Each word is lowered where it stands."""
+    """Add each word as a category, lowering its case in place."""
     text = out.text
     counts = out.counts
     word = start
@@ -91,6 +92,7 @@ def _add_words(out: Decoded, field: Field, start: int, stop: int) -> None:
 
 @inline
 def add_number(out: Decoded, field: Field, number: Numeral) -> None:
+    """Add a number's features: its value, and a category if it may be an id or the settings say so."""
     if rarely(not field.ordinary) and not field.learned:
         return
     size = abs(number.value)
@@ -107,6 +109,7 @@ def add_number(out: Decoded, field: Field, number: Numeral) -> None:
 
 @inline
 def add_numeric(out: Decoded, field: Field, value: float) -> None:
+    """Append one numeric feature."""
     count = out.counts.numbers
     if rarely(not abs(value) <= limits.NUMBER_SIZE):
         out.message.feature_fault = Outcome.NUMBER_TOO_LARGE.value
@@ -118,7 +121,7 @@ def add_numeric(out: Decoded, field: Field, value: float) -> None:
 
 @inline
 def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
-    """The span of the plain spelling of the finite number that starts here, and whether it is whole."""
+    """Write out the finite number that starts here in its plain spelling; its span, and whether it is whole."""
     counts = out.counts
     start = out.counts.text
     stop, whole = write_plainly(out.text, read_number(out.text, index, start), start)
@@ -131,7 +134,7 @@ def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
 
 @inline
 def add_category(out: Decoded, field: Field, start: int, stop: int, wanted: bool) -> None:
-    """An unwanted one is written all the same, and then overwritten: that costs less than a branch."""
+    """Append a category if `wanted`. If not, it is written and later overwritten: cheaper than a branch."""
     count = out.counts.categories
     out.categories.keys[at(count)] = key_of(field.key, out.text, start, stop)
     _name(out.categories.names[at(count)], field, start, stop)

@@ -38,6 +38,7 @@ def scan_vw(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) 
 
 @inline
 def scan_libsvm(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int) -> int:
+    """As `scan_vw`, for a line of LIBSVM's format."""
     text = out.text
     comment = index
     while comment < end and text[at(comment)] != HASH:
@@ -57,7 +58,7 @@ def scan_libsvm(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: i
 
 @inline
 def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
-    """The label and importance. A tag is the last word, if it starts with an apostrophe or touches the bar."""
+    """Read the label and importance. A last word that starts with an apostrophe or touches the bar is a tag."""
     text = out.text
     words = 0
     while _skip_space(text, index, bar) < bar:
@@ -154,7 +155,7 @@ def _is_missing(text: Array, start: int) -> bool:
 
 @inline
 def _chain_stop(text: Array, stop: int) -> int:
-    """Text after a colon is part of the word, unless it is meant as a number."""
+    """Where a word with colons stops. Text after a colon is part of it, unless it is meant as a number."""
     while text[at(stop)] == COLON and not (
         _starts_number(text[at(stop + 1)]) or _is_word(text, stop + 1, _INF)
     ):
@@ -174,7 +175,7 @@ def _take_number(out: Decoded, patterns: Patterns, field: Field, number: Numeral
 
 @inline
 def _take_word(out: Decoded, tree: Tree, patterns: Patterns, namespace: int, start: int, stop: int) -> int:
-    """`name=category` and `name:category` are a field with a string; any other word is a tag."""
+    """Take a token with no number: `name=category` or `name:category` is a field, and any other a tag."""
     equals = start
     while not _separators(out.text, equals) and equals < stop:
         equals += BLOCK

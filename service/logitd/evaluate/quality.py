@@ -17,6 +17,7 @@ class Scores(NamedTuple):
 
 
 def finite(value: float | None) -> float | None:
+    """The value, or None in place of NaN or an infinity."""
     return float(value) if value is not None and math.isfinite(value) else None
 
 
@@ -25,6 +26,8 @@ def _ratio(numerator: float | None, denominator: float | None) -> float | None:
 
 
 class Quality:
+    """Log loss, calibration and AUC of a window of scores."""
+
     def __init__(self, scores: Scores) -> None:
         self._logits = np.clip(scores.logits.astype(np.float64), -1e100, 1e100)  # squares stay finite
         self._positive = scores.labels > 0
@@ -46,6 +49,7 @@ class Quality:
 
     @property
     def normalised_entropy(self) -> float | None:
+        """Log loss over the base rate's; below 1, the model beats the base rate."""
         return _ratio(self.log_loss, self.base_rate_log_loss)
 
     @property

@@ -1,4 +1,4 @@
-"""Settings, given as keyword arguments."""
+"""Errors in settings, reworded for those who give them as keyword arguments."""
 
 import re
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from logitd.faults import Refusal
 
 
 def in_python_terms(text: str) -> str:
-    """--learning-rate is learning_rate here."""
+    """The text with flags spelled as keywords: --learning-rate becomes learning_rate."""
     return re.sub(r"--([a-z][\w-]*)", lambda flag: flag[1].replace("-", "_"), text)
 
 
 @contextmanager
 def as_value_error() -> Iterator[None]:
+    """Turn a `Refusal` into the `ValueError` that a Python caller expects."""
     try:
         yield
     except Refusal as refusal:

@@ -22,7 +22,7 @@ RISES = 20  # ... or if it ends above the start, having risen ever faster so man
 
 @dataclass(frozen=True, repr=False)
 class Minimum:
-    """`history[i]` is f, with its penalties, after `measured_at[i]` steps."""
+    """The result of `minimize`. `history[i]` is f, with its penalties, after `measured_at[i]` steps."""
 
     x: Array
     best_x: Array
@@ -32,10 +32,12 @@ class Minimum:
 
     @property
     def best_history(self) -> Array:
+        """The lowest f so far, at each measurement."""
         return np.asarray(np.fmin.accumulate(self.history))
 
     @property
     def f(self) -> float:
+        """The last value of the objective, with its penalties."""
         return float(self.history[-1])
 
     @property
@@ -115,6 +117,8 @@ def _terms(samples: int | None, seed: int) -> Iterator[tuple[int, ...]]:
 
 
 class _Trace:
+    """The values of f so far, the best point, and the tests for stopping."""
+
     def __init__(self, objective: Callable[[Array], Any], point: Iterate) -> None:
         self._objective = objective
         self._point = point
@@ -127,7 +131,7 @@ class _Trace:
             raise ValueError("the objective is not finite at the start")
 
     def measure(self, tolerance: float, shortest: int) -> Reason | None:
-        """Why to stop, if at all. The norms are judged over no fewer steps than `shortest`: a whole pass."""
+        """Record f, and say why to stop, if at all. Norms are judged over at least `shortest` steps."""
         point = self._point
         value = self._value()
         self.history.append(value)

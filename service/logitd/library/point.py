@@ -36,6 +36,8 @@ _OK, _NOT_FINITE, _OUT_OF_RANGE = range(3)
 
 
 class Iterate:
+    """The current point `x`, and the optimizer's state for each coordinate."""
+
     def __init__(self, start: ArrayLike, settings: LearningSettings) -> None:
         spec = RULES[settings.optimizer]
         self._x = np.array(start, np.float64, ndmin=1)
@@ -60,7 +62,7 @@ class Iterate:
         self._state = (step, coordinates, self._x)
 
     def step(self, gradient: Any) -> bool:
-        """Whether all is still finite."""
+        """Take a step with a dense or sparse gradient, and return whether `x` is still finite."""
         if isinstance(gradient, tuple) and len(gradient) == 2 and np.ndim(gradient[0]):
             indices = np.asarray(gradient[0])
             values = np.array(gradient[1], np.float64)
@@ -85,7 +87,7 @@ class Iterate:
         return _apply_penalties(*self._state)
 
     def take_norms(self) -> tuple[float, float]:
-        """Since the last call: of the least subgradient of the mean gradient, and of the move."""
+        """The gradient norm (least subgradient of the mean) and the step norm since the last call."""
         return _take_norms(*self._state)
 
 
@@ -146,7 +148,7 @@ def _step_sparse(
 
 @inline
 def _current_weight(penalty: Penalty, step: Record, coordinate: Record) -> float:
-    """The weight."""
+    """The weight, after any penalties that are pending."""
     if coordinate.step_sum != step.step_sum:
         apply_pending(coordinate, penalty, step.step_sum, step.step_size, 0.0)
     return weight_of(coordinate)

@@ -16,6 +16,8 @@ GROWTH_BETWEEN_POINTS = 1.2  # catches the steep start of the curve, which a fas
 
 
 class History:
+    """The learning curve, thinned to at most `MOST_POINTS` points."""
+
     def __init__(
         self, saved: dict[str, Any] | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
@@ -26,6 +28,7 @@ class History:
         self._rate_mark: tuple[float, int] | None = None
 
     def due(self, examples: int) -> bool:
+        """Whether it is time to record another point."""
         grown = examples > self._examples * GROWTH_BETWEEN_POINTS
         return grown or (examples != self._examples and self._clock() >= self._due_at)
 
@@ -44,6 +47,7 @@ class History:
         self._points = points  # swapped whole and never changed, so a reader needs no lock
 
     def save(self) -> dict[str, Any]:
+        """The points, as a checkpoint keeps them and the constructor takes them."""
         return {"points": self._points}
 
     def _rate(self, activity: Activity) -> float | None:
@@ -57,6 +61,7 @@ class History:
 
 
 def point_of(learning: Learning, activity: Activity) -> HistoryPoint:
+    """The curve's figures at this moment."""
     recent = Quality(learning.recent)
     return {
         "examples": learning.examples,

@@ -14,6 +14,7 @@ _CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in [*range(32), *range(12
 
 
 def configure() -> None:
+    """Send all logs and warnings to standard error, and quieten the libraries."""
     handler = _StderrHandler()
     handler.setFormatter(_TerminalFormatter() if sys.stderr.isatty() else _JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

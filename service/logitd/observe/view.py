@@ -13,6 +13,7 @@ WARM_UP_EXAMPLES = 50_000  # examples
 
 
 def view(snapshot: Snapshot, history: dict[str, Any]) -> dict[str, Any]:
+    """The JSON object that the live page polls."""
     activity = snapshot.activity
     learning = snapshot.learning
     tone, status = _status(snapshot)

@@ -23,10 +23,11 @@ class FieldSettings(Group):
 
     @property
     def root(self) -> str:
+        """The path of --root-field, or nothing."""
         return (self.root_field or "").removeprefix("$.")
 
     def path_of(self, field: str) -> str:
-        """A field lies inside --root-field, unless it starts with `$.`."""
+        """A field's whole path. It lies inside --root-field, unless it starts with `$.`."""
         return (
             f"{self.root}.{field}" if self.root and not field.startswith("$.") else field.removeprefix("$.")
         )

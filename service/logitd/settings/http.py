@@ -18,7 +18,7 @@ class HttpSettings(Group):
     @field_validator("token")
     @classmethod
     def _check_token(cls, token: SecretStr | None) -> SecretStr | None:
-        """A secret that was made from a file often ends in a newline."""
+        """Strips the token, since a secret that was made from a file often ends in a newline."""
         if token is None:
             return None
         text = token.get_secret_value().strip()

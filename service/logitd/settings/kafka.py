@@ -22,6 +22,7 @@ def host_and_port(address: str) -> tuple[str, int]:
 
 
 def parse_time(text: str) -> datetime:
+    """An ISO time, in UTC unless it says otherwise."""
     time = datetime.fromisoformat(text)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
@@ -137,7 +138,7 @@ class SecuritySettings(Group):
 
     @model_validator(mode="after")
     def _check_protocol(self) -> Self:
-        """A setting that the protocol would ignore means that the user expects more safety than there is."""
+        """Refuse a setting that the protocol would ignore: the user expects more safety than there is."""
         for name in SecuritySettings.model_fields:
             layer = name.split("_")[0].upper()
             if layer in ("SSL", "SASL") and getattr(self, name) and layer not in self.security_protocol:
@@ -161,7 +162,7 @@ class SecuritySettings(Group):
         return self
 
     def secret(self, name: Secret) -> str:
-        """Read anew each time, since a mounted file may be rotated. Empty if it is not set."""
+        """A secret's value, or "" if unset. Its file is read anew each time, since it may be rotated."""
         if path := getattr(self, f"{name}_file"):
             try:
                 return str(path.read_text(encoding="utf-8-sig")).rstrip("\r\n")

@@ -42,20 +42,23 @@ class Settings(
     DemoSettings,
     BaseSettings,
 ):
+    """Every setting of every command."""
+
     model_config = SettingsConfigDict(env_prefix="LOGITD_", env_ignore_empty=True)
 
 
 def flag(name: str) -> str:
+    """A setting's name on the command line."""
     return "--" + name.replace("_", "-")
 
 
 def load(flags: Mapping[str, Any], config: Path | None = None) -> Settings:
-    """A flag wins over a variable, and a variable over the file."""
+    """Gather the settings. A flag wins over a variable, and a variable over the file."""
     return checked(Settings, {**(_read(config) if config else {}), **EnvSettingsSource(Settings)(), **flags})
 
 
 def checked(model: type[AnySettings], values: Mapping[str, Any]) -> AnySettings:
-    """The settings, or one line on the first that is wrong. It never shows a value, which may be secret."""
+    """Validate settings, or refuse with one line on the first error. It shows no value, which may be secret."""
     try:
         return model(**values)
     except ValidationError as failure:

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from logitd.settings.group import Group, Names
 
-STRETCH = re.compile(r"(.+):(\d{1,18})-(\d{1,18})")
+STRETCH = re.compile(r"(.+):(\d{1,18})-(\d{1,18})")  # a range of offsets, PARTITION:FIRST-LAST
 
 
 class StateSettings(Group):

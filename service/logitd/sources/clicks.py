@@ -15,7 +15,7 @@ TextFormat = Literal["json", "vw", "csv"]
 
 
 class ClickField(NamedTuple):
-    """Its values are drawn by Zipf's law: the first are the most common."""
+    """A field of the log. Its values are drawn by Zipf's law: the first are the most common."""
 
     name: str
     values: Sequence[Any]  # a range is a count; anything else is categories
@@ -46,6 +46,8 @@ SHOP = (
 
 
 class ClickArrays(NamedTuple):
+    """A range of examples, before they are written as text."""
+
     labels: NDArray[Any]  # 0 or 1
     ranks: NDArray[Any]  # [field, example]: the index into the field's values
     probabilities: NDArray[Any]  # the true ones, which no model can beat
@@ -53,6 +55,8 @@ class ClickArrays(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ClickLog:
+    """Generates examples from a known logistic model, whose weights drift."""
+
     seed: int = 0
     fields: Sequence[ClickField] = SHOP
     base_rate: float = 0.2
@@ -69,7 +73,7 @@ class ClickLog:
         )
 
     def lines(self, start: int, stop: int, format: TextFormat = "json") -> bytes:
-        """The same as text, each ending in a newline. CSV has the label first, and no header."""
+        """Examples `start` up to `stop` as lines of text. CSV has the label first, and no header."""
         labels, ranks, _ = self.sample(start, stop)
         cells = [texts[chosen] for texts, chosen in zip(self._texts(format), [labels, *ranks], strict=True)]
         padded = np.hstack([cell.view(np.uint8).reshape(len(cell), cell.itemsize) for cell in cells])

@@ -8,12 +8,14 @@ from logitd.messages import Cursor, Messages, Position  # noqa: F401 (Learners p
 
 
 class Rejection(NamedTuple):
+    """A rejected message: its index in its `Messages`, and why."""
+
     index_in_run: int
     reason: str
 
 
 class Source:
-    """`read` runs on the reading thread, and the other methods on any thread."""
+    """A stream of messages. `read` runs on the reading thread, and the other methods on any thread."""
 
     kind: str  # the key of this source's position in a checkpoint
 

@@ -26,7 +26,7 @@ class AvroToJson:
         self._schema: Callable[[bytes], Any] = functools.lru_cache(1024)(self._load)
 
     def __call__(self, messages: Messages) -> Messages:
-        """Raises `Unavailable` while the registry is, so that the same messages are fetched again."""
+        """The messages as JSON. Raises `Unavailable` while the registry is, so that they are fetched again."""
         records: RecordSpans = messages.raw
         data = records.data.data
         refused = dict(messages.refused)
@@ -80,7 +80,7 @@ def _to_json(stream: BytesIO, schema: Any) -> bytes | None:
 
 
 def _without_logical_types(schema: Any) -> Any:
-    """Without logical types other than decimal, so that a time stays a number and a UUID a string."""
+    """Only decimal is kept, so that a time stays a number and a UUID a string."""
     if isinstance(schema, list):
         return [_without_logical_types(part) for part in schema]
     if not isinstance(schema, dict):
@@ -93,5 +93,5 @@ def _without_logical_types(schema: Any) -> Any:
 
 
 def _json_default(value: Decimal | bytes) -> float | str:
-    """The prefix keeps bytes a category, even where their digits would pass for a number."""
+    """A decimal as a float, and bytes as hex, whose prefix keeps them from passing for a number."""
     return float(value) if isinstance(value, Decimal) else "0x" + value.hex()

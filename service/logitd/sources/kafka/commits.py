@@ -16,6 +16,8 @@ _QUIET_TRIES = 8  # a cluster's first commit has to wait for the offsets topic; 
 
 
 class OffsetCommitter(threading.Thread):
+    """Commits the newest position in the background, with retries."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(name="kafka commits", daemon=True)
         self._topic = settings.topic or ""
@@ -27,6 +29,7 @@ class OffsetCommitter(threading.Thread):
         self._closing = False
 
     def commit(self, position: Position) -> None:
+        """Ask for a commit without waiting. It replaces any that is still unsent."""
         with self._changed:
             self._wanted = Position(dict(position.identity), dict(position.cursors))
             if self.ident is None:
@@ -34,7 +37,7 @@ class OffsetCommitter(threading.Thread):
             self._changed.notify()
 
     def close(self, seconds: float) -> None:
-        """Give the last commit this long to get out."""
+        """Stop, giving the last commit this long to get out."""
         with self._changed:
             self._closing = True
             self._changed.notify()

@@ -19,6 +19,8 @@ _FLUSH_SECONDS = 3.0
 
 
 class DeadLetterQueue(threading.Thread):
+    """Holds rejected messages, and produces them to the dead-letter topic in the background."""
+
     def __init__(self, settings: Settings, topic: str) -> None:
         super().__init__(name="dead letters", daemon=True)
         self._source = settings.topic or ""
@@ -43,7 +45,7 @@ class DeadLetterQueue(threading.Thread):
             self._changed.notify_all()
 
     def wait_for_room(self, stop: threading.Event) -> None:
-        """Holds reading to the pace of this topic."""
+        """Block while the backlog is full, which holds reading to the pace of the dead-letter topic."""
         with self._changed:
             while self._backlog_bytes > _BACKLOG_BYTES and not (self._halt or self._closed or stop.is_set()):
                 self._changed.wait(0.2)
@@ -51,7 +53,7 @@ class DeadLetterQueue(threading.Thread):
                 raise self._halt
 
     def flush(self) -> None:
-        """Later additions are not waited for, so that a steady trickle cannot hold up a checkpoint."""
+        """Wait for the messages added so far. Not for later ones, or a trickle could hold up a checkpoint."""
         with self._changed:
             goal = self._added
             if not self._changed.wait_for(

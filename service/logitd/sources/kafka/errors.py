@@ -1,4 +1,4 @@
-"""What can go wrong with a cluster, sorted into what passes and what needs a person."""
+"""Broker error codes, backoff after failures that pass, and lost offsets, which need a person."""
 
 import logging
 import math
@@ -14,7 +14,7 @@ log = logging.getLogger("logitd.kafka")
 
 
 def raise_for_code(code: int, doing: str) -> None:
-    """Raise a broker's error code, if there is one. `doing` follows "to", as in "read topic clicks"."""
+    """Raise if a broker's error code is not 0. `doing` follows "to", as in "read topic clicks"."""
     if code:
         error = errors.for_code(code)
         if issubclass(error, errors.AuthorizationError):
@@ -23,7 +23,7 @@ def raise_for_code(code: int, doing: str) -> None:
 
 
 class Backoff:
-    """Says that something is away, at most twice a minute, and spaces out the tries."""
+    """Exponential backoff between retries, which logs each cause at most twice a minute."""
 
     def __init__(self, consequence: str) -> None:
         self._consequence = consequence
@@ -31,7 +31,7 @@ class Backoff:
         self._pause = 0.0
 
     def record_failure(self, cause: Exception) -> float:
-        """The seconds to wait before the next try."""
+        """Log the cause if that is due, and return the seconds to wait before the next try."""
         now = time.monotonic()
         self._logged_at = {text: at for text, at in self._logged_at.items() if now - at < 30}
         if now - self._logged_at.get(str(cause), -math.inf) >= 30 and len(self._logged_at) < 5:
@@ -41,7 +41,7 @@ class Backoff:
         return self._pause
 
     def reset(self) -> bool:
-        """Whether there was an outage to end."""
+        """Start over after a success, and return whether there had been failures."""
         pause = self._pause
         self._pause = 0.0
         return pause > 0
@@ -49,6 +49,8 @@ class Backoff:
 
 @dataclass
 class DataLoss(Exception):
+    """A range of a partition's offsets that was deleted, truncated or damaged."""
+
     partition: int
     first: int
     last: int
@@ -57,11 +59,12 @@ class DataLoss(Exception):
 
     @property
     def name(self) -> str:
+        """The range as --accept-loss takes it."""
         return f"{self.partition}:{self.first}-{self.last}"
 
 
 def data_loss_halt(losses: list[DataLoss]) -> Halt:
-    """One halt for them all, so that one restart is enough."""
+    """One halt that names all the losses, so that one restart is enough."""
     first, *others = losses = sorted(losses, key=lambda loss: loss.partition)
     return Halt(
         "data_loss",
@@ -72,7 +75,7 @@ def data_loss_halt(losses: list[DataLoss]) -> Halt:
 
 
 def out_of_range(partition: int, cursor: Cursor, start: int, end: Cursor) -> DataLoss:
-    """Why `cursor` is no place in a log that begins at `start`, and is the one we read up to `end`."""
+    """The loss that explains why `cursor` is not in a log that now matches ours from `start` to `end`."""
     here = cursor.offset
     if here < start:
         cause = "were deleted, by retention or by hand, before they were learned"

@@ -1,4 +1,4 @@
-"""The one ordered stream into which all brokers' messages go, and the position at its end."""
+"""The queue between the fetcher threads and the reader."""
 
 import contextlib
 import copy
@@ -12,17 +12,18 @@ _TICK = 0.2  # seconds between looks at whether to stop
 
 
 class FetchQueue:
-    """Whoever changes the position, or adds messages, holds `lock`."""
+    """All brokers' messages in one order, and the position at its end. Hold `lock` to change either."""
 
     def __init__(self, position: Position, stop_at_end: bool) -> None:
         self.position = position
         self.lock = threading.RLock()
         self.closed = threading.Event()
-        self.end_offsets: dict[str, int] = {}  # the last stable offsets
+        self.end_offsets: dict[str, int] = {}  # last stable offsets
         self._stop_offsets: dict[str, int] | None = {} if stop_at_end else None
         self._entries: queue.Queue[Messages | Position | Exception | None] = queue.Queue(2)
 
     def entries(self, stop: threading.Event) -> Iterator[Messages | Position]:
+        """Yield what is queued, until the end or a stop. A queued error is raised."""
         while not stop.is_set() and not self.closed.is_set():
             try:
                 entry = self._entries.get(timeout=_TICK)
@@ -44,19 +45,20 @@ class FetchQueue:
         self._put(copy.deepcopy(self.position))
 
     def begin(self, identity: dict[str, str], cursors: dict[str, Cursor]) -> None:
-        """Turn to another topic."""
+        """Switch to another topic, at these cursors."""
         self.position.identity = identity
         for by_partition in (self.position.cursors, self.end_offsets, self._stop_offsets or {}):
             by_partition.clear()
         self.move(cursors)
 
     def note_end(self, partition: str, end: int) -> None:
+        """Record a partition's last stable offset."""
         self.end_offsets[partition] = end
         if self._stop_offsets is not None:
             self._stop_offsets.setdefault(partition, end)
 
     def finish_if_caught_up(self) -> None:
-        """The goal is each partition's end as first seen, so that a busy producer cannot keep us for ever."""
+        """For --stop-at-end. It goes by each partition's end as first seen, since a producer may never stop."""
         stop_offsets = self._stop_offsets
         cursors = self.position.cursors
         if stop_offsets and all(
@@ -65,6 +67,7 @@ class FetchQueue:
             self._put(None)
 
     def fail(self, error: Exception) -> None:
+        """Have the reader raise `error`, after what is already queued."""
         self._put(error)
 
     def _put(self, entry: Messages | Position | Exception | None) -> None:

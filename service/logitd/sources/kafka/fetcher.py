@@ -24,6 +24,8 @@ _LONG_POLL_MS = 500
 
 
 class FetchedBatches(NamedTuple):
+    """One partition's part of a fetch response."""
+
     partition: int
     data: Array
     batches: Array
@@ -31,7 +33,7 @@ class FetchedBatches(NamedTuple):
 
 
 class Fetcher(threading.Thread):
-    """It mends nothing: it reports trouble, goes on with the other partitions, and is replaced."""
+    """Fetches from one broker. It reports a partition's failure and goes on with the others until replaced."""
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Fetcher(threading.Thread):
         self._retired = threading.Event()
 
     def retire(self) -> None:
-        """Once the caller has held the inbox's lock after this, nothing more of ours reaches the inbox."""
+        """Stop fetching. Once the caller has then held the queue's lock, nothing more of ours is queued."""
         self._retired.set()
         self._connection.interrupt()
 

@@ -1,4 +1,4 @@
-"""Writing to a topic, a batch at a time, so that a retry neither repeats nor reorders anything."""
+"""An idempotent producer with one batch in flight, so that a retry neither repeats nor reorders anything."""
 
 import time
 from collections import Counter
@@ -16,12 +16,11 @@ from logitd.sources.kafka.records.parse import RecordHeader
 from logitd.sources.kafka.wire.cluster import Cluster, TopicMetadata
 from logitd.sources.kafka.wire.connection import REQUEST_TIMEOUT
 
-ProducerRecord = tuple[
-    bytes | None, bytes | memoryview | None, Sequence[RecordHeader]
-]  # key, value and headers
+# A key, a value and headers.
+ProducerRecord = tuple[bytes | None, bytes | memoryview | None, Sequence[RecordHeader]]
 _ALL_REPLICAS = -1
 _TOO_LARGE = (errors.MessageSizeTooLargeError.errno, errors.RecordListTooLargeError.errno)
-_UNKNOWN_PRODUCER = (errors.OutOfOrderSequenceNumberError.errno, errors.UnknownProducerIdError.errno)
+_PRODUCER_EXPIRED = (errors.OutOfOrderSequenceNumberError.errno, errors.UnknownProducerIdError.errno)
 
 
 class RecordTooLarge(Exception):
@@ -29,7 +28,7 @@ class RecordTooLarge(Exception):
 
 
 class Producer:
-    """Batches go to the partitions in turn. A missing topic is made, with `config`."""
+    """Writes batches to a topic's partitions in turn. A missing topic is created, with `config`."""
 
     def __init__(self, settings: Settings, topic: str, config: dict[str, str]) -> None:
         self._topic = topic
@@ -105,7 +104,7 @@ class Producer:
             self._sequences[self._partition] += count
             self._partition += 1
             return count
-        if code in _UNKNOWN_PRODUCER:
+        if code in _PRODUCER_EXPIRED:
             self._init_reply = None
             raise Unavailable(f"topic {self._topic} has forgotten this producer")
         if code not in _TOO_LARGE:

@@ -26,6 +26,8 @@ _DELETED_AFTER = 10.0  # a broker that lags behind the controller may not know o
 
 
 class FetchSupervisor(threading.Thread):
+    """Assigns partitions to fetchers, and replaces those that fail or whose metadata is stale."""
+
     def __init__(
         self,
         settings: Settings,
@@ -43,6 +45,7 @@ class FetchSupervisor(threading.Thread):
         self._missing_since: float | None = None
 
     def ready(self) -> bool:
+        """Whether every partition has a leader that answers."""
         fetchers = list(self._fetchers.values())
         return bool(fetchers) and all(
             fetcher.answered and not fetcher.failures and all(fetcher.metadata.leaders.values())
@@ -100,7 +103,7 @@ class FetchSupervisor(threading.Thread):
         self._start_fetchers(metadata)
 
     def _is_new_topic(self, metadata: TopicMetadata) -> bool:
-        """Whether the model is to start on this topic; halts if it has no business there."""
+        """Whether the model has yet to start on this topic. Halts if it is not the model's topic."""
         known = self._queue.position.identity
         cause = topic_mismatch(known, metadata.identity) if known else None
         may_move = bool(known) and self._settings.move_from == _move_from_id(known)
@@ -189,6 +192,6 @@ def _topic_changed(known: dict[str, str], cause: str) -> Halt:
     return Halt(
         "topic_changed",
         f"{cause}; check --topic and --bootstrap-servers, use another --state-dir for a new model, or take "
-        f"this one to a new topic (it starts at --start-from) by restarting with "
+        "this one to a new topic (it starts at --start-from) by restarting with "
         f"--move-from={_move_from_id(known)}",
     )

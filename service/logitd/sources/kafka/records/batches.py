@@ -34,7 +34,7 @@ BATCH = np.dtype(
 
 
 def scan(data: Array) -> Array:
-    """Each whole batch, up to and including the first that is not sound. A cut one at the end is left out."""
+    """A `BATCH` row for each whole batch, up to and including the first invalid one."""
     tables = []
     position = 0
     while True:
@@ -46,7 +46,7 @@ def scan(data: Array) -> Array:
 
 
 def drop_aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> None:
-    """Empty a producer's batches from each (first offset, producer) up to its next marker."""
+    """Empty the batches of aborted transactions: from each (first offset, producer) to its next marker."""
     coming = sorted(aborted, reverse=True)
     aborting = set()
     (suspects,) = np.isin(batches["producer"], [producer for _, producer in aborted]).nonzero()
@@ -65,7 +65,7 @@ def drop_aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> None:
 
 @inline
 def _number(data: Array, start: int, size: int) -> int:
-    """Big-endian; unsigned unless it has eight bytes."""
+    """A big-endian integer; unsigned unless it has eight bytes."""
     value = 0
     for index in range(size):
         value = (value << 8) | data[at(start + index)]

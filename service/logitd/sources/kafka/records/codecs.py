@@ -16,7 +16,7 @@ _of_this_thread = threading.local()
 
 
 def decompress(codec: int, compressed: memoryview, buffer: memoryview) -> int | None:
-    """The bytes written; None if they leave no room to spare, or are damaged."""
+    """Decompress into `buffer`, and return the size; None if the data is damaged or fills the buffer."""
     try:
         size = _CODECS[codec](compressed, buffer)
     except _FAILURES:

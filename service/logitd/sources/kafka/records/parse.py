@@ -21,7 +21,7 @@ class KafkaRecord(NamedTuple):
 
 
 class RecordSpans(NamedTuple):
-    """Record i runs from `keys[i]` to `tails[i]`, and its value from `starts[i]` to `ends[i]`."""
+    """Spans of `data`: record i runs from `keys[i]` to `tails[i]`, its value from `starts[i]` to `ends[i]`."""
 
     data: Array
     offsets: Array
@@ -31,6 +31,7 @@ class RecordSpans(NamedTuple):
     tails: Array
 
     def record(self, index: int) -> KafkaRecord:
+        """A copy of one record's key, value and headers."""
         encoded = self.data[self.keys[index] : self.tails[index]].tobytes()
         key, position = _field(encoded, 0)
         value, position = _field(encoded, position)
@@ -38,7 +39,7 @@ class RecordSpans(NamedTuple):
 
 
 def headers(encoded: bytes) -> list[RecordHeader]:
-    """From the bytes that follow a value, which `parse_records` has checked."""
+    """A record's headers, from the bytes that follow its value, which `parse_records` has checked."""
     count, position = decode_varint(encoded, 0)
     found = []
     for _ in range(count):
@@ -95,7 +96,7 @@ def _headers_fit(data: Array, position: int, end: int) -> bool:
 
 @inline
 def _frame_size(data: Array, start: int, end: int) -> int:
-    """A zero byte and a schema's id, or a one and its GUID. No JSON begins with either."""
+    """The size of a Schema Registry frame: a 0 and an id, or a 1 and a GUID. No JSON begins with either."""
     if end - start > 5 and data[at(start)] == 0:
         return 5
     return 17 if end - start > 17 and data[at(start)] == 1 else 0

@@ -19,14 +19,14 @@ _TOO_LARGE = f"are in a batch that is damaged, or unpacks to more than {BATCH_BY
 
 
 def cursor_after(batch: Array) -> Cursor:
-    """Offsets have gaps, so the next one never comes from a count."""
+    """The next offset to fetch, with the leader epoch. Offsets have gaps, so it never comes from a count."""
     return Cursor(int(batch["last"]) + 1, str(batch["epoch"]) if batch["epoch"] >= 0 else "")
 
 
 def runs(
     partition: int, data: Array, batches: Array, wanted: int, syntax: Syntax, strip_frame: bool
 ) -> Iterator[Messages]:
-    """The messages from offset `wanted` on. Raises `Loss` at a batch that cannot be read."""
+    """The messages from offset `wanted` on. Raises `DataLoss` at a batch that cannot be read."""
     while len(batches):
         if not batches[0]["valid"]:
             raise _loss(partition, batches[0], wanted, _DAMAGED)
@@ -55,7 +55,7 @@ def runs(
 
 
 def _loss(partition: int, batch: Array, wanted: int, cause: str) -> DataLoss:
-    """It begins at `wanted`, so that it has the same name wherever a fetch began."""
+    """The loss of a batch. It begins at `wanted`, so that it has the same name wherever a fetch began."""
     last = max(wanted, int(batch["last"]))
     return DataLoss(partition, wanted, last, cause, cursor_after(batch)._replace(offset=last + 1))
 

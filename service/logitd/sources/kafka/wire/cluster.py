@@ -22,7 +22,7 @@ READ_COMMITTED = 1
 
 
 def required_topic(settings: Settings) -> str:
-    """The topic's name, if the settings are enough to look for it."""
+    """The topic's name. Refuses if the settings are not enough to look for it."""
     if not settings.bootstrap_servers or not settings.topic:
         raise Refusal("name the topic with --bootstrap-servers HOST:PORT and --topic NAME")
     check_files(settings)
@@ -44,11 +44,12 @@ class TopicMetadata:
 
     @property
     def identity(self) -> dict[str, str]:
-        """With the topic's id as Kafka's own tools print it."""
+        """What a checkpoint keeps to recognise the topic, with its id as Kafka's own tools print it."""
         topic_id = base64.urlsafe_b64encode(self.topic_id.bytes).decode().rstrip("=") if self.topic_id else ""
         return {"cluster_id": self.cluster_id, "topic": self.topic, "topic_id": topic_id}
 
     def leader(self, partition: int) -> PartitionLeader:
+        """The partition's leader. Raises `Unavailable` if it has none."""
         if leader := self.leaders[partition]:
             return leader
         raise Unavailable(f"partition {partition} of topic {self.topic} has no leader")
@@ -79,6 +80,7 @@ class Cluster:
         self._connections: dict[BrokerAddress, Connection] = {}
 
     def at(self, address: BrokerAddress) -> Connection:
+        """The connection to one broker."""
         return self._connections.setdefault(address, Connection(address, self._settings))
 
     def ask_any(self, request: Any, max_version: int) -> Any:

@@ -20,7 +20,7 @@ from logitd.faults import Unavailable, denied
 from logitd.settings.kafka import SecuritySettings
 from logitd.sources.kafka.wire import replies, security
 
-REQUEST_TIMEOUT = 10.0  # seconds of silence after which a broker counts as away
+REQUEST_TIMEOUT = 10.0  # seconds of silence after which a broker counts as unavailable
 _TLS_ALERT = b"\x15\x03"
 _CHECK_PROTOCOL = "check the port and --security-protocol"
 
@@ -34,7 +34,7 @@ class BrokerAddress(NamedTuple):
 
 
 class Connection:
-    """Opens itself when needed. Raises `Unavailable`, or `Halt` if either side refuses the other."""
+    """Connects and logs in when needed. Raises `Unavailable`, or `Halt` if either side refuses the other."""
 
     def __init__(self, address: BrokerAddress, settings: SecuritySettings) -> None:
         self.address = address
@@ -46,11 +46,12 @@ class Connection:
         self._has_answered = False
 
     def ask(self, request: Any, max_version: int) -> Any:
+        """Send a request, and wait for its response."""
         self.send(request, max_version)
         return self.receive()
 
     def send(self, request: Any, max_version: int) -> None:
-        """Send in the newest version, up to `newest`, that the broker knows."""
+        """Send in the newest version, up to `max_version`, that the broker knows."""
         with self._translate_errors():
             if self._socket is None or time.monotonic() > self._renew_at:
                 self._open()
@@ -62,6 +63,7 @@ class Connection:
             self._socket.sendall(request.encode(header=True, framed=True))
 
     def receive(self) -> Any:
+        """Wait for the response to the last request."""
         with self._translate_errors():
             head = self._read(len(_TLS_ALERT)).tobytes()
             if head == _TLS_ALERT:

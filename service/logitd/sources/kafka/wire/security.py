@@ -1,4 +1,4 @@
-"""Who we trust, and how we prove who we are."""
+"""TLS and SASL for connections to brokers."""
 
 import importlib.util
 import ssl
@@ -17,7 +17,7 @@ from logitd.settings.kafka import SecuritySettings
 
 
 def check_files(settings: SecuritySettings) -> None:
-    """Refuse at the start what would fail at every connection."""
+    """Load the certificates and the password, to refuse at the start what would fail at every connection."""
     tls_context(settings)
     settings.secret("sasl_password")
     if settings.sasl_mechanism == "AWS_MSK_IAM" and not importlib.util.find_spec("botocore"):
@@ -25,7 +25,7 @@ def check_files(settings: SecuritySettings) -> None:
 
 
 def tls_context(settings: SecuritySettings) -> ssl.SSLContext | None:
-    """Made anew for each connection, so that renewed certificates are picked up."""
+    """The TLS context, if any. Made anew for each connection, so that renewed certificates are picked up."""
     if "SSL" not in settings.security_protocol:
         return None
     context: ssl.SSLContext = _load(
@@ -68,6 +68,7 @@ def mechanism(settings: SecuritySettings, host: str) -> Any:
 
 
 def next_step(exchange: Any) -> bytes:
+    """The client's next message in a SASL exchange."""
     try:
         return bytes(exchange.auth_bytes())
     except (KafkaConfigurationError, AttributeError):  # the second is how it says that it has no credentials
