@@ -1,4 +1,4 @@
-"""Something that will hurt, and the settings that mend it."""
+"""A problem in the data, the settings that fix it, and how both are printed."""
 
 import shlex
 from collections.abc import Iterable, Mapping
@@ -6,27 +6,28 @@ from typing import NamedTuple
 
 from logitd.settings.model import flag
 
-NAMES_SHOWN, NAME_LENGTH = 5, 60
-Mend = Mapping[str, tuple[str, ...]]  # a setting's values; none for a switch
+NAMES_SHOWN = 5
+NAME_LENGTH = 60
+Fix = Mapping[str, tuple[str, ...]]  # a setting's values; none for a switch
 
 
 class Finding(NamedTuple):
     kind: str
     text: str  # holds field paths, and never a value
     fields: tuple[str, ...] = ()
-    mend: Mend = {}  # noqa: RUF012
+    fix: Fix = {}  # noqa: RUF012
 
     @property
     def quotes_labels(self) -> bool:
-        """Label words are message contents, which stay out of logs."""
-        return "positive_label" in self.mend
+        """Whether the fix holds label words. They are message contents, which stay out of logs."""
+        return "positive_label" in self.fix
 
 
-def as_flags(mends: Iterable[Mend]) -> str:
-    """For a shell. Values of one setting are joined, since a flag replaces a variable rather than add to it."""
+def as_flags(fixes: Iterable[Fix]) -> str:
+    """Fixes as shell flags. Values of one setting are joined, since a flag replaces a variable's value."""
     merged: dict[str, dict[str, None]] = {}
-    for mend in mends:
-        for name, values in mend.items():
+    for fix in fixes:
+        for name, values in fix.items():
             merged.setdefault(name, {}).update(dict.fromkeys(values))
     return " ".join(_as_flag(name, ",".join(values)) for name, values in merged.items())
 
@@ -36,18 +37,20 @@ def _as_flag(name: str, value: str) -> str:
 
 
 def pattern_for(text: str) -> str:
-    """With a wildcard for what a list of names cannot hold, or a terminal should not be sent."""
+    """A pattern that matches `text`, with a wildcard for what a list of names or a terminal cannot take."""
     safe = "".join(letter if letter.isprintable() and letter not in ",\ufffd" else "*" for letter in text)
     if len(safe) > 4 * NAME_LENGTH:
         safe = safe[: 4 * NAME_LENGTH] + "*"
     return "*" * safe.startswith(" ") + safe.strip() + "*" * safe.endswith(" ")
 
 
-def shown(name: str) -> str:
+def printable_name(name: str) -> str:
+    """A field's name, cut short and safe for a terminal."""
     printable = "".join(letter if letter.isprintable() else "?" for letter in name[:NAME_LENGTH])
     return printable + "..." * (len(name) > NAME_LENGTH) or "(no name)"
 
 
-def listed(names: tuple[str, ...]) -> str:
+def list_names(names: tuple[str, ...]) -> str:
+    """The first few names, and how many more there are."""
     more = f" and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(map(shown, names[:NAMES_SHOWN])) + more
+    return ", ".join(map(printable_name, names[:NAMES_SHOWN])) + more

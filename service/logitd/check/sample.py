@@ -1,4 +1,4 @@
-"""Messages kept for a closer look."""
+"""The messages that a check looks at, kept by partition."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,18 +11,19 @@ from logitd.messages import Messages, Syntax, run_of
 from logitd.outcomes import Outcome
 
 
-class Size(NamedTuple):
-    """Whichever is reached first ends a sample."""
+class SampleSize(NamedTuple):
+    """The limits of a sample; whichever is reached first ends it."""
 
     messages: int
     bytes: int
     features: int
 
-    def share(self, parts: int) -> "Size":
-        return Size(*(max(1, whole // max(1, parts)) for whole in self))
+    def share(self, parts: int) -> "SampleSize":
+        """The limits of one of `parts` equal parts."""
+        return SampleSize(*(max(1, whole // max(1, parts)) for whole in self))
 
 
-class Strand:
+class PartitionSample:
     """The first messages of one file or partition, in order, less those that the settings skip."""
 
     def __init__(self, syntax: Syntax) -> None:
@@ -31,13 +32,14 @@ class Strand:
         self.bytes = 0
         self.outcomes: Counter[Outcome] = Counter()
 
-    def is_full(self, size: Size) -> bool:
+    def is_full(self, size: SampleSize) -> bool:
         return (
             self.outcomes.total() - self.outcomes[Outcome.SKIPPED] >= size.messages
             or self.bytes >= size.bytes
         )
 
-    def take(self, batch: Batch, size: Size) -> None:
+    def take(self, batch: Batch, size: SampleSize) -> None:
+        """Keep as many of the batch's messages as fit in `size`."""
         messages = batch.messages.as_text()
         kept = np.flatnonzero(batch.outcomes != Outcome.SKIPPED)
         self.outcomes[Outcome.SKIPPED] += len(batch.outcomes) - len(kept)
@@ -53,23 +55,29 @@ class Strand:
             self.outcomes[Outcome(outcome)] += count
 
     def messages(self) -> Messages:
+        """The kept messages, ready to be decoded again."""
         bounds = np.cumsum([0, *map(len, self.texts)], dtype=np.int64)
         data = np.frombuffer(b"".join(self.texts), np.uint8)
         offsets = np.arange(len(self.texts))
         return run_of(data, bounds[:-1], bounds[1:], offsets, syntax=self.syntax)
 
 
-class Sample:
-    def __init__(self, size: Size) -> None:
+class MessageSample:
+    """A sample of each file or partition. Iterating gives those that are not empty."""
+
+    def __init__(self, size: SampleSize) -> None:
         self.size = size
-        self._strands: dict[tuple[str, str], Strand] = {}
+        self._partitions: dict[tuple[str, str], PartitionSample] = {}
 
-    def __iter__(self) -> Iterator[Strand]:
-        return (strand for strand in self._strands.values() if strand.texts)
+    def __iter__(self) -> Iterator[PartitionSample]:
+        return (partition for partition in self._partitions.values() if partition.texts)
 
-    def strand(self, messages: Messages) -> Strand:
-        return self._strands.setdefault((messages.origin, messages.partition), Strand(messages.syntax))
+    def partition_of(self, messages: Messages) -> PartitionSample:
+        """The sample of the partition that these messages come from."""
+        return self._partitions.setdefault(
+            (messages.origin, messages.partition), PartitionSample(messages.syntax)
+        )
 
     @property
     def outcomes(self) -> Counter[Outcome]:
-        return sum((strand.outcomes for strand in self._strands.values()), Counter())
+        return sum((partition.outcomes for partition in self._partitions.values()), Counter())

@@ -1,4 +1,4 @@
-"""What a worker tells the person who started it."""
+"""A worker's progress and final summary, for the person who started it."""
 
 import json
 import logging
@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from logitd.commands.figures import shown
+from logitd.commands.figures import format_value
 from logitd.evaluate.quality import Quality
 from logitd.run.worker import Worker
 
 log = logging.getLogger(__name__)
-BAR_SECONDS, FIRST_LINE_SECONDS, LINE_SECONDS = 0.1, 2.0, 60.0
+BAR_SECONDS = 0.1
+FIRST_LINE_SECONDS = 2.0
+LINE_SECONDS = 60.0
 
 
 def print_summary(summary: dict[str, Any], as_json: bool) -> None:
@@ -22,12 +24,12 @@ def print_summary(summary: dict[str, Any], as_json: bool) -> None:
         return
     for name, value in summary.items():
         if value is not None and value != {}:
-            print(f"{name.replace('_', ' '):<19}{shown(value)}")
+            print(f"{name.replace('_', ' '):<19}{format_value(value)}")
 
 
 @contextmanager
 def progress(worker: Worker) -> Iterator[Callable[[], None]]:
-    """What to call between batches: it moves a bar for files on a terminal, and otherwise logs now and then."""
+    """Gives a function to call between batches: it moves a bar for files on a terminal, or else logs."""
     if worker.source.kind != "files" or not sys.stderr.isatty():
         yield _every(FIRST_LINE_SECONDS, LINE_SECONDS, worker, lambda: log.info("%s", _status(worker)))
         return
@@ -46,7 +48,7 @@ def progress(worker: Worker) -> Iterator[Callable[[], None]]:
 
 
 def _every(shortest: float, longest: float, worker: Worker, show: Callable[[], None]) -> Callable[[], None]:
-    """Shows what is new, ever less often as the run grows old."""
+    """A function that calls `show` when there are new examples, ever less often as the run grows old."""
     started = time.monotonic()
     told = 0
     due = started + shortest

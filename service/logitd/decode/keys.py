@@ -1,4 +1,4 @@
-"""The one key function. Checkpoints hold its results, so changing it changes their format."""
+"""The hash that gives features their 64-bit keys. Checkpoints hold them, so changing it changes their format."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ NO_KEY = np.uint64(0)
 
 @inline
 def joined(first: Key, second: Key) -> Key:
+    """Hash two keys into one."""
     high, low = wide_product(np.uint64(first) ^ _LEFT, np.uint64(second) ^ _RIGHT)
     return high ^ low
 
@@ -31,10 +32,8 @@ def key_of(owner: Key, text: Array, start: int, stop: int) -> Key:
     key = owner + np.uint64(stop - start) * _LENGTH
     while True:
         count = at(min(stop - start, BLOCK))
-        first, second = (
-            load_word(text, start) & _MASKS[count, 0],
-            load_word(text, start + 8) & _MASKS[count, 1],
-        )
+        first = load_word(text, start) & _MASKS[count, 0]
+        second = load_word(text, start + 8) & _MASKS[count, 1]
         key = joined(key ^ first, second)
         start += BLOCK
         if not rarely(start < stop):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from logitd.compiled.jit import Array
 from logitd.library.arguments import as_value_error
-from logitd.library.point import Point
+from logitd.library.point import Iterate
 from logitd.settings.learning import FixedSchedule, LearningSettings, Rule
 from logitd.settings.model import checked
 
@@ -22,7 +22,7 @@ RISES = 20  # ... or if it ends above the start, having risen ever faster so man
 
 @dataclass(frozen=True, repr=False)
 class Minimum:
-    """`history[i]` is f, with its penalties, after `measured_at[i]` steps."""
+    """The result of `minimize`. `history[i]` is f, with its penalties, after `measured_at[i]` steps."""
 
     x: Array
     best_x: Array
@@ -32,10 +32,12 @@ class Minimum:
 
     @property
     def best_history(self) -> Array:
+        """The lowest f so far, at each measurement."""
         return np.asarray(np.fmin.accumulate(self.history))
 
     @property
     def f(self) -> float:
+        """The last value of the objective, with its penalties."""
         return float(self.history[-1])
 
     @property
@@ -92,18 +94,18 @@ def minimize(
         if count is not None and not (isinstance(count, int | np.integer) and count >= 1):
             raise ValueError(f"{name} should be a whole number, 1 or more")
     with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported, not warned of
-        point = Point(start, settings)
+        point = Iterate(start, settings)
         terms = _terms(samples, seed)
-        record = _Record(objective, point)
+        trace = _Trace(objective, point)
         reason = None
         while not reason:
             for _ in range(min(measure_every or samples or 1, steps - point.steps)):
                 if not point.step(gradient(point.x, *next(terms))):
                     break
-            reason = record.measure(tolerance, samples or 1)
+            reason = trace.measure(tolerance, samples or 1)
             if not reason and point.steps == steps:
-                reason = "diverged" if record.keeps_rising() else "steps"
-    return Minimum(point.x.copy(), record.best_x, np.array(record.history), np.array(record.at), reason)
+                reason = "diverged" if trace.keeps_rising() else "steps"
+    return Minimum(point.x.copy(), trace.best_x, np.array(trace.history), np.array(trace.at), reason)
 
 
 def _terms(samples: int | None, seed: int) -> Iterator[tuple[int, ...]]:
@@ -114,8 +116,10 @@ def _terms(samples: int | None, seed: int) -> Iterator[tuple[int, ...]]:
     yield from repeat(())
 
 
-class _Record:
-    def __init__(self, objective: Callable[[Array], Any], point: Point) -> None:
+class _Trace:
+    """The values of f so far, the best point, and the tests for stopping."""
+
+    def __init__(self, objective: Callable[[Array], Any], point: Iterate) -> None:
         self._objective = objective
         self._point = point
         self.best_x = point.x.copy()
@@ -127,7 +131,7 @@ class _Record:
             raise ValueError("the objective is not finite at the start")
 
     def measure(self, tolerance: float, shortest: int) -> Reason | None:
-        """Why to stop, if at all. The norms are judged over no fewer steps than `shortest`: a whole pass."""
+        """Record f, and say why to stop, if at all. Norms are judged over at least `shortest` steps."""
         point = self._point
         value = self._value()
         self.history.append(value)
@@ -139,7 +143,7 @@ class _Record:
             self._best = value
         if point.steps - self._judged_at < shortest:
             return None
-        (gradient_norm, step_norm) = point.take_norms()
+        gradient_norm, step_norm = point.take_norms()
         self._judged_at = point.steps
         return (
             "gradient_norm" if gradient_norm <= tolerance else "step_norm" if step_norm <= tolerance else None

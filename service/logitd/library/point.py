@@ -32,10 +32,12 @@ _STEP_STATE = np.dtype(
         *((number, "f8") for number in ("rate", "step_size", "step_sum", "l1", "l2")),
     ]
 )
-_FINE, _NOT_FINITE, _OUT_OF_RANGE = range(3)
+_OK, _NOT_FINITE, _OUT_OF_RANGE = range(3)
 
 
-class Point:
+class Iterate:
+    """The current point `x`, and the optimizer's state for each coordinate."""
+
     def __init__(self, start: ArrayLike, settings: LearningSettings) -> None:
         spec = RULES[settings.optimizer]
         self._x = np.array(start, np.float64, ndmin=1)
@@ -49,7 +51,8 @@ class Point:
         step = np.zeros(1, _STEP_STATE)
         step["schedule"] = schedule_named(settings.schedule or "constant")
         step["rate"] = settings.learning_rate
-        step["l1"], step["l2"] = settings.l1, settings.l2
+        step["l1"] = settings.l1
+        step["l2"] = settings.l2
         coordinates = np.zeros(
             len(self._x), [(name, "f8") for name in (*_COORDINATE, *spec.state)] + PENALTY_STATE
         )
@@ -59,7 +62,7 @@ class Point:
         self._state = (step, coordinates, self._x)
 
     def step(self, gradient: Any) -> bool:
-        """Whether all is still finite."""
+        """Take a step with a dense or sparse gradient, and return whether `x` is still finite."""
         if isinstance(gradient, tuple) and len(gradient) == 2 and np.ndim(gradient[0]):
             indices = np.asarray(gradient[0])
             values = np.array(gradient[1], np.float64)
@@ -67,16 +70,16 @@ class Point:
                 indices.size,
             ):
                 raise ValueError("a sparse gradient is whole-number indices, and as many values")
-            verdict = _step_sparse(self._rule, *self._state, indices.astype(np.int64), values)
+            status = _step_sparse(self._rule, *self._state, indices.astype(np.int64), values)
         else:
             values = np.array(gradient, np.float64, ndmin=1)
             if values.shape != self._x.shape:
                 raise ValueError(f"the gradient has shape {values.shape}, and x has {self._x.shape}")
-            verdict = _step_dense(self._rule, *self._state, values)
-        if verdict == _OUT_OF_RANGE:
+            status = _step_dense(self._rule, *self._state, values)
+        if status == _OUT_OF_RANGE:
             raise ValueError(f"a sparse gradient has an index outside 0 to {len(self._x) - 1}")
         self.steps = self.steps + 1
-        self.is_finite = verdict == _FINE
+        self.is_finite = status == _OK
         return self.is_finite
 
     def apply_penalties(self) -> float:
@@ -84,7 +87,7 @@ class Point:
         return _apply_penalties(*self._state)
 
     def take_norms(self) -> tuple[float, float]:
-        """Since the last call: of the least subgradient of the mean gradient, and of the move."""
+        """The gradient norm (least subgradient of the mean) and the step norm since the last call."""
         return _take_norms(*self._state)
 
 
@@ -114,7 +117,7 @@ def _step_dense(rule: Rule, step_states: Array, coordinates: Array, x: Array, gr
         coordinate.credit = 0.0
         coordinate.gradients += gradient[index]
         finite &= math.isfinite(weight)
-    return _FINE if finite else _NOT_FINITE
+    return _OK if finite else _NOT_FINITE
 
 
 @kernel
@@ -140,12 +143,12 @@ def _step_sparse(
     for index in indices:
         x[index] = _current_weight(penalty, step, coordinates[index])
         finite &= math.isfinite(x[index])
-    return _FINE if finite else _NOT_FINITE
+    return _OK if finite else _NOT_FINITE
 
 
 @inline
 def _current_weight(penalty: Penalty, step: Record, coordinate: Record) -> float:
-    """The weight."""
+    """The weight, after any penalties that are pending."""
     if coordinate.step_sum != step.step_sum:
         apply_pending(coordinate, penalty, step.step_sum, step.step_size, 0.0)
     return weight_of(coordinate)

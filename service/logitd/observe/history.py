@@ -8,7 +8,7 @@ from typing import Any
 from logitd.evaluate.quality import Quality, finite
 from logitd.observe.snapshot import Activity, Learning, Snapshot
 
-Point = dict[str, Any]
+HistoryPoint = dict[str, Any]
 
 MOST_POINTS = 300
 SECONDS_BETWEEN_POINTS = 1.0
@@ -16,16 +16,19 @@ GROWTH_BETWEEN_POINTS = 1.2  # catches the steep start of the curve, which a fas
 
 
 class History:
+    """The learning curve, thinned to at most `MOST_POINTS` points."""
+
     def __init__(
         self, saved: dict[str, Any] | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._points: list[Point] = list((saved or {}).get("points", []))
+        self._points: list[HistoryPoint] = list((saved or {}).get("points", []))
         self._clock = clock
         self._examples: int = self._points[-1]["examples"] if self._points else 0
         self._due_at = -math.inf
         self._rate_mark: tuple[float, int] | None = None
 
     def due(self, examples: int) -> bool:
+        """Whether it is time to record another point."""
         grown = examples > self._examples * GROWTH_BETWEEN_POINTS
         return grown or (examples != self._examples and self._clock() >= self._due_at)
 
@@ -44,6 +47,7 @@ class History:
         self._points = points  # swapped whole and never changed, so a reader needs no lock
 
     def save(self) -> dict[str, Any]:
+        """The points, as a checkpoint keeps them and the constructor takes them."""
         return {"points": self._points}
 
     def _rate(self, activity: Activity) -> float | None:
@@ -56,7 +60,8 @@ class History:
         return (activity.examples - examples) / (now - then)
 
 
-def point_of(learning: Learning, activity: Activity) -> Point:
+def point_of(learning: Learning, activity: Activity) -> HistoryPoint:
+    """The curve's figures at this moment."""
     recent = Quality(learning.recent)
     return {
         "examples": learning.examples,
@@ -68,7 +73,7 @@ def point_of(learning: Learning, activity: Activity) -> Point:
     }
 
 
-def _most_crowded(points: list[Point]) -> int:
+def _most_crowded(points: list[HistoryPoint]) -> int:
     """The inner point that is missed least, on a linear and a logarithmic axis alike."""
     first, last = points[0]["examples"], points[-1]["examples"]
     span = math.log1p((last - first) / first)

@@ -21,7 +21,8 @@ def host_and_port(address: str) -> tuple[str, int]:
     return match[1] or match[2], port
 
 
-def moment(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
+    """An ISO time, in UTC unless it says otherwise."""
     time = datetime.fromisoformat(text)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
@@ -75,7 +76,7 @@ class KafkaSettings(Group):
         if str(start).lower() in ("beginning", "end"):
             return str(start).lower()
         try:
-            return moment(str(start)).isoformat()
+            return parse_time(str(start)).isoformat()
         except ValueError:
             raise ValueError("takes beginning, end, or a time such as 2026-05-01T12:00:00Z") from None
 
@@ -137,7 +138,7 @@ class SecuritySettings(Group):
 
     @model_validator(mode="after")
     def _check_protocol(self) -> Self:
-        """A setting that the protocol would ignore means that the user expects more safety than there is."""
+        """Refuse a setting that the protocol would ignore: the user expects more safety than there is."""
         for name in SecuritySettings.model_fields:
             layer = name.split("_")[0].upper()
             if layer in ("SSL", "SASL") and getattr(self, name) and layer not in self.security_protocol:
@@ -161,7 +162,7 @@ class SecuritySettings(Group):
         return self
 
     def secret(self, name: Secret) -> str:
-        """Read anew each time, since a mounted file may be rotated. Empty if it is not set."""
+        """A secret's value, or "" if unset. Its file is read anew each time, since it may be rotated."""
         if path := getattr(self, f"{name}_file"):
             try:
                 return str(path.read_text(encoding="utf-8-sig")).rstrip("\r\n")
