@@ -1,14 +1,13 @@
-"""`python -m benchmarks.lectures` runs all five experiments, and draws them for docs/methods.md."""
+"""`python -m benchmarks.methods` runs all five experiments, and draws them for docs/methods.md."""
 
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-
-from benchmarks.lectures import adaptive, subgradient
-from benchmarks.lectures.least_squares import LeastSquares
-from benchmarks.lectures.logistic import RATES, Logistic
+from benchmarks.methods import adaptive, subgradient
+from benchmarks.methods.least_squares import LeastSquares
+from benchmarks.methods.logistic import RATES, Logistic
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 FLOOR = 1e-13  # gaps below this are rounding

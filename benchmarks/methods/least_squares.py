@@ -1,6 +1,6 @@
 """Experiment 4: sparse least squares, f(x) = ‖Ax − b‖²/m + l1·‖x‖₁.
 
-`python -m benchmarks.lectures.least_squares [L1]` runs it at the lecture's size, and reports the memory taken.
+`python -m benchmarks.methods.least_squares [L1]` runs it at full size, and reports the memory taken.
 """
 
 import resource
@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from benchmarks.methods.adaptive import Vector
 
-from benchmarks.lectures.adaptive import Vector
 from logitd import minimize
 from logitd.library.minimize import Minimum
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-
-from benchmarks.lectures import adaptive, subgradient
-from benchmarks.lectures.least_squares import LeastSquares
-from benchmarks.lectures.logistic import RATES, Logistic
+from benchmarks.methods import adaptive, subgradient
+from benchmarks.methods.least_squares import LeastSquares
+from benchmarks.methods.logistic import RATES, Logistic
 
 
 @pytest.mark.parametrize("flatness", [0.01, 0.1])

@@ -1,1 +1,0 @@
-"""The experiments of two lectures, on adaptive gradient descent and on subgradient methods."""
