@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+
 from benchmarks.methods import adaptive, subgradient
 from benchmarks.methods.least_squares import LeastSquares
 from benchmarks.methods.logistic import RATES, Logistic

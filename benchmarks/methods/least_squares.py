@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from benchmarks.methods.adaptive import Vector
 
+from benchmarks.methods.adaptive import Vector
 from logitd import minimize
 from logitd.library.minimize import Minimum
 

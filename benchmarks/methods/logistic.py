@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from benchmarks.methods.adaptive import Vector
 from scipy.special import expit, logit
 from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.methods.adaptive import Vector
 from logitd import Learner, minimize
 from logitd.checkpoint.series import checkpoints_at
 from logitd.library.minimize import Minimum

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from benchmarks.methods.adaptive import Vector
 from scipy.optimize import linprog
 
+from benchmarks.methods.adaptive import Vector
 from logitd import minimize
 from logitd.library.minimize import Minimum
 

@@ -73,6 +73,13 @@ def run_of(
     return Messages("", data, starts, ends, offsets, Cursor(0), **more)
 
 
+def run_of_texts(texts: list[bytes], syntax: Syntax = "json") -> Messages:
+    """Each text as a message."""
+    bounds = np.cumsum([0, *map(len, texts)])
+    data = np.frombuffer(b"".join(texts), np.uint8)
+    return run_of(data, bounds[:-1], bounds[1:], np.arange(len(texts)), syntax=syntax)
+
+
 def run_of_rows(table: Columns, first_offset: int) -> Messages:
     """Each row of a table as a message."""
     rows = np.arange(table.rows)

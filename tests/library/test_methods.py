@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from benchmarks.methods import adaptive, subgradient
 from benchmarks.methods.least_squares import LeastSquares
 from benchmarks.methods.logistic import RATES, Logistic

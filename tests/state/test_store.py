@@ -45,10 +45,12 @@ def test_an_array_that_the_schema_lacks_cannot_be_written():
 
 
 def test_a_reader_keeps_only_the_arrays_that_it_wants():
-    assert list(format.read(io.BytesIO(as_bytes(checkpoint(5))), {"weights"}).arrays) == ["weights"]
+    assert list(format.read(io.BytesIO(as_bytes(checkpoint(5))), {"weights": format.Keep.PLAIN}).arrays) == [
+        "weights"
+    ]
 
 
-@pytest.mark.parametrize("wanted", [schema.TYPES, ()], ids=["kept", "passed over"])
+@pytest.mark.parametrize("wanted", [format.EVERYTHING, {}], ids=["kept", "passed over"])
 def test_every_cut_and_every_flipped_byte_is_detected(wanted):
     whole, chance = as_bytes(checkpoint(5)), random.Random(1)
     for place in range(len(whole)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.decode.batches import Batch
-from logitd.messages import Messages, Syntax, run_of
+from logitd.messages import Messages, Syntax, run_of_texts
 from logitd.outcomes import Outcome
 
 
@@ -56,10 +56,7 @@ class PartitionSample:
 
     def messages(self) -> Messages:
         """The kept messages, ready to be decoded again."""
-        bounds = np.cumsum([0, *map(len, self.texts)], dtype=np.int64)
-        data = np.frombuffer(b"".join(self.texts), np.uint8)
-        offsets = np.arange(len(self.texts))
-        return run_of(data, bounds[:-1], bounds[1:], offsets, syntax=self.syntax)
+        return run_of_texts(self.texts, self.syntax)
 
 
 class MessageSample:

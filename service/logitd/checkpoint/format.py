@@ -5,8 +5,11 @@ logitd checkpoint 2\\n | the header as JSON\\n | the arrays' names as JSON\\n | 
 
 import io
 import json
+import math
 import re
-from collections.abc import Container
+from collections import deque
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from tokenize import TokenError
 from typing import Any, BinaryIO
 
@@ -14,6 +17,7 @@ import numpy as np
 from crc32c import crc32c
 
 from logitd.checkpoint import schema
+from logitd.checkpoint.compressed import BLOCK_BYTES, CompressedArray
 from logitd.checkpoint.contents import Checkpoint, Header
 from logitd.compiled.jit import Array
 from logitd.faults import Refusal
@@ -21,7 +25,19 @@ from logitd.faults import Refusal
 VERSION = 2
 _CHUNK = 2**21  # bytes
 _CHUNK_VALUES = 2**18
+COMPRESSED_FROM = 2**20  # values
 _INTACT = 0x48674BC7  # the CRC-32C of any bytes followed by their own CRC-32C
+
+
+class Keep(Enum):
+    """How a reader wants an array."""
+
+    PLAIN = auto()
+    COMPRESSED = auto()  # if it is large
+
+
+Wanted = Mapping[str, Keep]
+EVERYTHING: Wanted = dict.fromkeys(schema.TYPES, Keep.PLAIN)
 
 
 class Damaged(Exception):
@@ -51,13 +67,15 @@ def write(checkpoint: Checkpoint, file: BinaryIO) -> None:
     file.write(checksum.to_bytes(4, "little"))
 
 
-def read(file: BinaryIO, wanted: Container[str] = schema.TYPES) -> Checkpoint:
+def read(file: BinaryIO, wanted: Wanted = EVERYTHING) -> Checkpoint:
     """Verify the whole file in one pass from start to end, and keep only the wanted arrays."""
     stream = _Checksummed(file)
     try:
         version, header = _read_start(stream)
         names = json.loads(stream.readline())
-        found = {name: _read_array(stream, version == 1 or name in wanted) for name in names}
+        found = {
+            name: _read_array(stream, Keep.PLAIN if version == 1 else wanted.get(name)) for name in names
+        }
     except (Refusal, Damaged, ValueError, TypeError, SyntaxError, TokenError, MemoryError):
         stream.verify()  # whatever went wrong, damage is the cause if there is any
         raise
@@ -95,10 +113,12 @@ class _Checksummed:
             self._checksum = crc32c(room[:count], self._checksum)
             room = room[count:]
 
-    def skip(self, size: int) -> None:
-        room = bytearray(min(size, _CHUNK))
-        for start in range(0, size, _CHUNK):
-            self.fill(memoryview(room)[: size - start])
+    def blocks(self, size: int, block_size: int) -> Iterator[memoryview]:
+        """The next `size` bytes. Each block is overwritten by the next."""
+        room = memoryview(bytearray(min(size, block_size)))
+        for start in range(0, size, block_size):
+            self.fill(room[: size - start])
+            yield room[: size - start]
 
     def verify(self) -> None:
         """Read to the end, and raise Damaged unless the checksum there is right."""
@@ -126,14 +146,17 @@ def _read_start(stream: _Checksummed) -> tuple[int, Header]:
         raise Damaged("it has no readable header") from None
 
 
-def _read_array(stream: Any, is_wanted: bool) -> Array | None:
+def _read_array(stream: Any, keep: Keep | None) -> Any:
     np.lib.format.read_magic(stream)
     shape, _, kind = np.lib.format.read_array_header_1_0(stream)
     if kind.hasobject:
         raise Damaged("it holds Python objects")
-    if not is_wanted:
-        stream.skip(int(np.prod(shape)) * kind.itemsize)
+    length = math.prod(shape)
+    if keep is None:
+        deque(stream.blocks(length * kind.itemsize, _CHUNK), maxlen=0)
         return None
+    if keep is Keep.COMPRESSED and length >= COMPRESSED_FROM:
+        return CompressedArray(stream.blocks(length * kind.itemsize, BLOCK_BYTES), kind, length)
     array = np.empty(shape, kind)
     stream.fill(_bytes_of(array))
     return array

@@ -6,12 +6,13 @@ import numpy as np
 
 from logitd.checkpoint import schema
 from logitd.checkpoint.contents import Checkpoint, Header
+from logitd.checkpoint.format import Keep, Wanted
 from logitd.checkpoint.series import Checkpoints, Stored
 from logitd.compiled.arrays import restored
 from logitd.compiled.jit import Array
 from logitd.faults import Refusal
 from logitd.features.lookup import NUMERIC, whole_lookup
-from logitd.features.names import FeatureNames, FieldKeys
+from logitd.features.names import FeatureNames, KnownFields
 from logitd.features.scaling import SCALING
 from logitd.model.model import Identity, Model, Which
 from logitd.settings.model import ModelSettings, checked
@@ -51,48 +52,47 @@ def candidate(checkpoints: Checkpoints, name: str) -> Stored:
     raise Refusal(f"{checkpoints.store} holds no checkpoint")
 
 
-def arrays_needed(name: str) -> set[str]:
-    """The arrays that the model of this --model is made from."""
+def arrays_needed(name: str) -> Wanted:
+    """The arrays that the model of this --model is made from.
+
+    Names are as large as all the rest, and scoring needs none. Compressed, two full models fit a small replica.
+    """
     weights, scalings = _PARAMETERS[_which(name)]
-    return {
+    statistics = ("column", "bucketed", "mean", "variance", "lowest", "highest")
+    plain = [
         weights,
-        "table.names",
+        "table.columns.key",
         *(f"{scalings}.{field}" for field in ("center", "gain", "limit")),
-        *(f"table.columns.{field}" for field in ("key", "name_stop", "kind", "bucket")),
-        *(
-            f"table.numerics.{field}"
-            for field in ("column", "bucketed", "mean", "variance", "lowest", "highest")
-        ),
-    }
+        *(f"table.numerics.{field}" for field in statistics),
+    ]
+    names = ["table.names", *(f"table.columns.{field}" for field in ("name_stop", "kind", "bucket"))]
+    return dict.fromkeys(plain, Keep.PLAIN) | dict.fromkeys(names, Keep.COMPRESSED)
 
 
 def take_model(checkpoint: Checkpoint, number: int, name: str) -> Model:
     """The model that --model names. It empties the checkpoint, so that each array is freed once it is used."""
     state = schema.state_of(checkpoint.arrays)
     checkpoint.arrays.clear()
-    weights, scalings = _PARAMETERS[_which(name)]
-    columns = state.pop("table.columns")
-    keys = np.ascontiguousarray(columns.pop("key"))
-    described = np.dtype(
-        [("name_stop", np.min_scalar_type(len(state["table.names"]))), ("kind", "u1"), ("bucket", "i2")]
-    )
-    columns = restored(columns, described)
+    weights_name, scalings_name = _PARAMETERS[_which(name)]
+    columns = state["table.columns"]
     numerics = restored(state["table.numerics"], NUMERIC)
     usual_values = _usual_values(state.pop("table.numerics"))
     # The best model may be older than the table. Zeros stand for what came later.
-    lookup = whole_lookup(keys, numerics, restored(state.pop(scalings), SCALING, len(numerics)))
-    del keys
-    model = Model(
+    weights = restored(state.pop(weights_name), float, len(columns["key"]))
+    scalings = restored(state.pop(scalings_name), SCALING, len(numerics))
+    lookup = whole_lookup(np.ascontiguousarray(columns["key"]), numerics, scalings)
+    for array in (*lookup, weights):
+        array.flags.writeable = False
+    return Model(
         identity=Identity(_which(name), number, checkpoint.header.summary["examples"]),
         settings=checked(ModelSettings, checkpoint.header.settings),
         lookup=lookup,
-        weights=restored(state.pop(weights), float, len(columns)),
-        names=FeatureNames(state["table.names"], columns, FieldKeys()),
+        weights=weights,
+        names=FeatureNames(
+            state["table.names"], columns["name_stop"], columns["kind"], columns["bucket"], KnownFields()
+        ),
         usual_values=usual_values,
     )
-    for array in (*model.lookup, model.weights, model.names.text, model.names.columns):
-        array.flags.writeable = False
-    return model
 
 
 def why_useless(model: Model) -> str | None:

@@ -3,13 +3,13 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from logitd.checkpoint import format, schema
+from logitd.checkpoint import format
 from logitd.checkpoint.contents import Checkpoint, Header
 from logitd.checkpoint.store import Folder, Store
 from logitd.faults import Refusal
@@ -55,7 +55,7 @@ class Checkpoints:
         kept = ", ".join(str(one.number) for one in stored) or "none"
         raise Refusal(f"{self.store} has no checkpoint {name}; it has {kept}")
 
-    def load(self, stored: Stored, wanted: Container[str] = schema.TYPES) -> Checkpoint:
+    def load(self, stored: Stored, wanted: format.Wanted = format.EVERYTHING) -> Checkpoint:
         """The checkpoint, with the wanted arrays. It is refused if it is damaged."""
         try:
             with self._opened(stored) as file:
@@ -70,7 +70,7 @@ class Checkpoints:
         return None
 
     def latest(
-        self, fits: Callable[[Stored], bool] = lambda _: True, wanted: Container[str] = schema.TYPES
+        self, fits: Callable[[Stored], bool] = lambda _: True, wanted: format.Wanted = format.EVERYTHING
     ) -> tuple[Stored, Checkpoint] | None:
         """The newest sound checkpoint of those that fit; None only if none fits."""
         candidates = [one for one in self.stored() if fits(one)]

@@ -14,12 +14,12 @@ from logitd.features.slots import EMPTY, fill_slots, find
 _SLOT = np.dtype([("key", "u8"), ("target", "u4")])
 NUMERIC = np.dtype([("column", "u4"), ("bucketed", "?")])
 _MAX_LOAD = 0.8
-_SPARE_SLOTS = 2**20  # at most; they make searches shorter where memory is no concern
+_ROOMY = 2**22  # slots; up to so many, three for each key make searches shorter
 
 
 def whole_lookup(keys: Array, numerics: Array, scalings: Array) -> Lookup:
     """Column i has `keys[i]`."""
-    slots = reserved(int(len(keys) / _MAX_LOAD) + min(2 * len(keys), _SPARE_SLOTS), _SLOT)
+    slots = reserved(max(int(len(keys) / _MAX_LOAD), min(3 * len(keys), _ROOMY)), _SLOT)
     fill_slots(slots, keys, numerics, None)
     return Lookup(slots, numerics, scalings)
 

@@ -1,7 +1,6 @@
 """The names of features. These hold users' data: never put one in a log, metric or page."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,38 +16,50 @@ _BEFORE_PARTNER = bytes([BEFORE_PARTNER])
 _CHUNK = 2**16  # names
 
 
-@dataclass
-class FieldKeys:
-    """The keys of the fields of the first `width` columns. It is kept, since finding them reads every name."""
+class Indexed(Protocol):
+    """An array, or something that gives parts of one."""
 
-    width: int = 1
-    keys: set[int] = field(default_factory=set)
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+class KnownFields:
+    """The sorted keys of the fields of the first `width` columns. They are kept, since finding them is slow."""
+
+    def __init__(self) -> None:
+        self.width = 1
+        self.keys = np.zeros(0, np.uint64)
 
 
 class FeatureNames(NamedTuple):
     """The name and kind of each column. The arrays may be a feature table's, since it only adds to them."""
 
-    text: Array
-    columns: Array  # each with its `name_stop` in the text, its `kind`, and its `bucket`
-    fields: FieldKeys
+    text: Indexed
+    stops: Indexed  # of each name in the text; the intercept has none
+    kinds: Indexed
+    buckets: Indexed
+    fields: KnownFields
 
     def stored(self, columns: Array) -> list[bytes]:
         """The names of these columns, for `parts`. A number's slope and buckets share one."""
-        stops = self.columns["name_stop"]
-        spans = zip(stops[columns - 1].tolist(), stops[columns].tolist(), strict=True)
-        text = self.text.data
-        return [text[start:stop].tobytes() for start, stop in spans]
+        spans = zip(self.stops[columns - 1].tolist(), self.stops[columns].tolist(), strict=True)
+        return [self.text[start:stop].tobytes() for start, stop in spans]
 
-    def field_keys(self) -> set[int]:
-        """The key of each field that has a feature here."""
-        for first in range(self.fields.width, len(self.columns), _CHUNK):
-            stops = self.columns["name_stop"][first - 1 : first + _CHUNK].astype(np.int64)
-            text = np.append(self.text[stops[0] : stops[-1]], np.zeros(BLOCK, np.uint8))
-            keys = np.zeros(len(stops) - 1, np.uint64)
-            _field_keys(text, stops - stops[0], keys)
-            self.fields.keys.update(np.unique(keys).tolist())
-            self.fields.width = first + len(keys)
-        return self.fields.keys
+    def has_fields(self, keys: Array) -> Array:
+        """For each field's key, whether any feature here belongs to that field."""
+        fields = self.fields
+        if fields.width < len(self.stops):
+            new = map(self._field_keys, range(fields.width, len(self.stops), _CHUNK))
+            fields.keys = np.unique(np.concatenate([fields.keys, *new]))
+            fields.width = len(self.stops)
+        return np.asarray(fields.keys.searchsorted(keys, "right") > fields.keys.searchsorted(keys))
+
+    def _field_keys(self, first: int) -> Array:
+        stops = self.stops[first - 1 : first + _CHUNK]
+        text = np.append(self.text[stops[0] : stops[-1]], np.zeros(BLOCK, np.uint8))
+        keys = np.zeros(len(stops) - 1, np.uint64)
+        _find_field_keys(text, stops - stops[0], keys)
+        return np.unique(keys)
 
 
 def parts(stored: bytes) -> Parts:
@@ -65,7 +76,7 @@ def display_name(name: Parts) -> str:
 
 
 @kernel
-def _field_keys(text: Array, bounds: Array, keys: Array) -> None:
+def _find_field_keys(text: Array, bounds: Array, keys: Array) -> None:
     for number in range(len(keys)):
         end = bounds[number]
         while end < bounds[number + 1] and text[at(end)] < BEFORE_PARTNER:

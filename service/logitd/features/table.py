@@ -12,7 +12,7 @@ from logitd.features.encode import MAX_LOAD, encode_known, encode_new
 from logitd.features.eviction import most_used, pack, read_last_seen
 from logitd.features.index import COLUMN, COUNTS, SLOT, Index, Kind, Lookup
 from logitd.features.lookup import partial_lookup
-from logitd.features.names import FeatureNames, FieldKeys
+from logitd.features.names import FeatureNames, KnownFields
 from logitd.features.rows import Rows
 from logitd.features.scaling import SCALING, STATISTICS
 from logitd.features.slots import fill_slots, rehash
@@ -46,7 +46,7 @@ class FeatureTable:
             textbook=textbook,
         )
         self._counts = {name: self._index.counts[name].data for name in COUNTS.names or ()}  # quick to read
-        self._field_keys = FieldKeys()
+        self._known_fields = KnownFields()
         self._rebuild_slots(state["last_seen"])
 
     @property
@@ -97,7 +97,9 @@ class FeatureTable:
     def names(self) -> FeatureNames:
         """The names of the present columns. They stay valid whatever is learned or evicted later."""
         columns = self._index.columns[: self.width]
-        return FeatureNames(self._index.names, columns, self._field_keys)
+        return FeatureNames(
+            self._index.names, columns["name_stop"], columns["kind"], columns["bucket"], self._known_fields
+        )
 
     def add_slots(self) -> None:
         """Double the hash table."""
@@ -125,7 +127,7 @@ class FeatureTable:
         self._index = index._replace(
             columns=reserved(self.room, COLUMN), names=reserved(self._name_room, np.uint8)
         )
-        self._field_keys = FieldKeys()
+        self._known_fields = KnownFields()
         pack(index.columns, index.names, keep, self._index.columns, self._index.names)
         keep_only(index.numerics, kept.numerics)
         keep_only(index.scalings, kept.numerics)

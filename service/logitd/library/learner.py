@@ -21,8 +21,8 @@ from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
 from logitd.library.arguments import as_value_error
 from logitd.library.reader import BUFFERS, RowReader
-from logitd.library.rows import RUN, Runs, for_rows, run_of_texts
-from logitd.messages import Messages
+from logitd.library.rows import RUN, Runs, for_rows
+from logitd.messages import Messages, run_of_texts
 from logitd.model.scorer import Scorer
 from logitd.read_ahead import read_ahead
 from logitd.run.training import Training

@@ -12,8 +12,7 @@ from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.library.arguments import in_python_terms
 from logitd.library.json_values import as_json
-from logitd.library.rows import run_of_texts
-from logitd.messages import Messages
+from logitd.messages import Messages, run_of_texts
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import ModelSettings
 
@@ -41,10 +40,7 @@ class RowReader:
 
     def read_one(self, message: dict[str, Any]) -> bytes | None:
         """Its text, or None if it is skipped."""
-        try:
-            text = as_json(message)
-        except ValueError as error:
-            raise ValueError(f"the row {error}") from None
+        text = as_json(message, "the row")
         if len(text) <= _ROOM:
             run = self._one
             self._text[: len(text)] = text

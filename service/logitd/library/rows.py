@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.library.json_values import as_json
-from logitd.messages import Messages, run_of
+from logitd.library.json_values import as_json_messages
+from logitd.messages import Messages
 from logitd.settings.model import ModelSettings
 
 RUN = 4096  # rows
@@ -29,12 +29,6 @@ def for_rows(settings: ModelSettings) -> ModelSettings:
         "where": tuple(in_row(condition) for condition in settings.where if not condition.startswith("$.")),
     }
     return settings.model_copy(update=changes)
-
-
-def run_of_texts(texts: list[bytes]) -> Messages:
-    """Each text as a message."""
-    bounds = np.cumsum([0, *map(len, texts)])
-    return run_of(np.frombuffer(b"".join(texts), np.uint8), bounds[:-1], bounds[1:], bounds[1:])
 
 
 class Runs:
@@ -65,15 +59,14 @@ class Runs:
 
                 yield table_run(self._table, first, stop)
             else:
-                yield run_of_texts(list(self._texts(first, stop)))
+                yield as_json_messages(self._dicts(first, stop), first)
 
-    def _texts(self, first: int, stop: int) -> Iterator[bytes]:
-        parts = (_objects(column[first:stop]) for column in self._columns.values())
-        for row, values in enumerate(zip(*parts, strict=True), first):
-            try:
-                yield as_json(dict(zip(self._columns, values, strict=False)))
-            except ValueError as error:
-                raise ValueError(f"row {row} {error}") from None
+    def _dicts(self, first: int, stop: int) -> list[dict[str, Any]]:
+        messages: list[dict[str, Any]] = [{} for _ in range(first, stop)]
+        for key, column in self._columns.items():
+            for message, value in zip(messages, _objects(column[first:stop]), strict=True):
+                message[key] = value
+        return messages
 
 
 def _rows(rows: Any) -> Any:

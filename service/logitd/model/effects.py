@@ -44,14 +44,19 @@ class Effects:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._weights = model.weights
-        self._columns = model.names.columns
+        self._kinds = model.names.kinds[:]
         self._numerics = model.lookup.numerics
         self._scalings = model.lookup.scalings
         self._buckets: defaultdict[bytes, list[tuple[float, float]]] = defaultdict(list)
         buckets = self._weighted(Kind.BUCKET)
-        for spelled, column in zip(self._model.stored_names(buckets), buckets, strict=True):
-            at = bucket_value(int(self._columns["bucket"][column]))
-            self._buckets[spelled].append((at, float(self._weights[column])))
+        found = zip(
+            model.stored_names(buckets),
+            model.names.buckets[buckets].tolist(),
+            self._weights[buckets].tolist(),
+            strict=True,
+        )
+        for name, bucket, weight in found:
+            self._buckets[name].append((bucket_value(bucket), weight))
 
     @property
     def intercept(self) -> float:
@@ -84,7 +89,7 @@ class Effects:
         return sorted((one for one in found if one["effect"]), key=lambda one: -abs(one["effect"]))[:count]
 
     def _weighted(self, kind: Kind) -> Array:
-        return np.flatnonzero((self._columns["kind"] == kind) & (self._weights != 0))
+        return np.flatnonzero((self._kinds == kind) & (self._weights != 0))
 
     def _categories(self, columns: Array) -> list[tuple[Parts, float]]:
         return list(

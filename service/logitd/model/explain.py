@@ -17,11 +17,10 @@ from logitd.model.scorer import Scorer, Terms
 def explanations(scorer: Scorer, model: Model, examples: Examples) -> list[dict[str, Any]]:
     """For each example, the keys that `?explain=true` adds to its answer."""
     terms = scorer.terms(model, examples)
-    known_fields = model.names.field_keys()
     is_known = np.zeros(examples.counts["categories"], np.bool_)
     mark_known(model.lookup.slots, examples.decoded["categories"]["keys"][: len(is_known)], is_known)
     return [
-        _contributions(model, terms, row) | _unseen(examples, row, is_known, known_fields)
+        _contributions(model, terms, row) | _unseen(model, examples, row, is_known)
         for row in range(examples.size)
     ]
 
@@ -40,18 +39,15 @@ def _contributions(model: Model, terms: Terms, row: int) -> dict[str, Any]:
     }
 
 
-def _unseen(examples: Examples, row: int, is_known: Array, known_fields: set[int]) -> dict[str, Any]:
+def _unseen(model: Model, examples: Examples, row: int, is_known: Array) -> dict[str, Any]:
     before, head = examples.heads[row : row + 2]
     numbers = examples.decoded["numbers"]["names"][before["numbers_stop"] : head["numbers_stop"]]
     numeric_fields = set(numbers["field"][numbers["partner"] == 0].tolist())
     span = slice(before["categories_stop"], head["categories_stop"])
     categories = examples.decoded["categories"]["names"][span][~is_known[span]]
     categories = categories[categories["partner"] == 0]
-    fields = {
-        field
-        for field in numeric_fields | set(categories["field"].tolist())
-        if int(examples.tree["fields"]["key"][field]) not in known_fields
-    }
+    present = np.array([*numeric_fields, *categories["field"].tolist()], np.int64)
+    fields = set(present[~model.names.has_fields(examples.tree["fields"]["key"][present])].tolist())
     values = {
         f"{_field_name(examples, field)}={_text(examples.decoded['text'][start:stop])}"
         for field, start, stop in categories[["field", "start", "stop"]].tolist()

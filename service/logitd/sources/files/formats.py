@@ -42,7 +42,7 @@ class FileReader:
         """Its messages, with no partition or cursor yet. Unzipping and splitting get a thread of their own."""
         is_costly = self.input.is_gzipped or self._format in TABLE_FORMATS
         runs = self._runs(stop)
-        return filter(None, read_ahead(runs, held=2)) if is_costly else runs
+        return filter(None, read_ahead(runs, held=4)) if is_costly else runs
 
     def _runs(self, stop: Event) -> Iterator[Messages]:
         with self.input.open(stop) as stream:
