@@ -1,4 +1,4 @@
-"""Feed every parser seeded input with bounds checks on, and compare it with a reference.
+"""Feed every parser, and the learning kernels, seeded input with bounds checks on, and compare it with a reference.
 
 python -m tests.fuzz [--inputs 10000000] [--first-round 0] [--parsers json vw ...]
 
@@ -14,12 +14,14 @@ import sys
 
 ROUND = 10_000
 PARSERS = ["json", "vw", "numbers", "json", "libsvm", "batches", "json", "csv", "lines", "array"]
+PARSERS += ["posted", "tables", "learning"]
 
 
 def fuzz(first_round, count, parsers):
-    from tests.decode import file_rounds, rounds  # only now, since numba reads the variable on import
+    from tests.decode import file_rounds, rounds, table_rounds  # only now: numba reads the variable on import
+    from tests.learn import rounds as learning_rounds
 
-    trials = vars(rounds) | vars(file_rounds)
+    trials = vars(rounds) | vars(file_rounds) | vars(table_rounds) | vars(learning_rounds)
     rounds.require_bounds_checks()
     outcomes = collections.Counter()
     for number in range(first_round, first_round + count):

@@ -5,12 +5,10 @@ import itertools
 import json
 from typing import NamedTuple
 
-import numpy as np
-
 from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
-from logitd.messages import Cursor, Messages
+from logitd.messages import run_of_texts
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
@@ -26,13 +24,6 @@ class Reading(NamedTuple):
     features: tuple = ()
 
 
-def run_of(texts, syntax="json"):
-    ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
-    starts = np.concatenate([[0], ends[:-1]]).astype(np.int64)
-    data = np.frombuffer(b"".join(texts), np.uint8)
-    return Messages("0", data, starts, ends, np.arange(len(texts)), Cursor(len(texts)), syntax)
-
-
 class Reader:
     """Keeps its field memo from call to call, and checks that names and keys go one to one."""
 
@@ -43,14 +34,17 @@ class Reader:
         self._keys, self._names = {}, {}
 
     def batches(self, texts):
-        return batches(self.decoder, run_of(texts, self.syntax), lambda: self.examples)
+        return batches(self.decoder, run_of_texts(texts, self.syntax), lambda: self.examples)
 
     def outcomes(self, texts):
         return [REASONS[outcome] for batch in self.batches(texts) for outcome in batch.outcomes]
 
     def read(self, texts):
+        return self.read_run(run_of_texts(texts, self.syntax))
+
+    def read_run(self, run):
         readings = []
-        for batch in self.batches(texts):
+        for batch in batches(self.decoder, run, lambda: self.examples):
             examples = self._examples()
             for outcome in batch.outcomes.tolist():
                 readings.append(Reading(REASONS[outcome]) if outcome else next(examples))

@@ -1,5 +1,6 @@
-"""One round of fuzzing for each parser of messages and of Kafka's batches."""
+"""One round of fuzzing for each parser of messages, of posted arrays and of Kafka's batches."""
 
+import json
 import struct
 
 import crc32c
@@ -10,11 +11,14 @@ from kafka.record.memory_records import MemoryRecords
 from kafka.record.util import decode_varint
 
 from logitd.decode.examples import Examples
+from logitd.http.access import Declined
+from logitd.http.bodies import messages_in
+from logitd.messages import run_of_texts
 from logitd.sources.kafka.records.batches import scan
 from logitd.sources.kafka.records.parse import parse_records
 from tests.decode import inputs
 from tests.decode.inputs import VARIANTS, variants
-from tests.decode.reading import Reader, run_of
+from tests.decode.reading import Reader
 from tests.decode.reference import Rules, agrees_on_json, read_json, same
 from tests.decode.reference_text import read_libsvm, read_vw
 
@@ -22,7 +26,7 @@ BATCH_HEADER = 61
 
 
 def require_bounds_checks():
-    messages = run_of([b'{"label": 1}'])
+    messages = run_of_texts([b'{"label": 1}'])
     messages.ends[0] += 1
     try:
         Reader().decoder.decode(messages, np.zeros(1, np.uint8), 0, Examples())
@@ -62,6 +66,30 @@ def try_numbers(random, count):
     for text, (_, value) in zip(texts, reading.features, strict=True):
         assert value.hex() == float(text).hex(), text
         yield "bit-equal"
+
+
+def _posted_array(random):
+    elements = (inputs.json_message(random) for _ in range(random.randrange(4)))
+    return b"[%b]" % b",".join(elements)
+
+
+def try_posted(random, count):
+    """Whatever `json` reads as an array is cut into the same elements."""
+    for body in variants(random, _posted_array, count):
+        try:
+            run, _ = messages_in(body, "json")
+            elements = [body[start:end] for start, end in zip(run.starts, run.ends, strict=True)]
+        except Declined:
+            elements = None
+        try:
+            expected = json.loads(body.decode(), parse_constant=str)
+        except ValueError:
+            expected = None
+        if isinstance(expected, list):
+            assert [json.loads(element.decode(), parse_constant=str) for element in elements] == expected, (
+                body
+            )
+        yield "cut" if isinstance(expected, list) else "broken"
 
 
 def _batch(random):

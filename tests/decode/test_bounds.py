@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.fuzz import PARSERS, ROUND
+
 PROJECT = Path(__file__).parents[2]
 
 
@@ -17,8 +19,9 @@ def bounds_checked(module, *arguments):
     return result.stdout
 
 
-def test_a_little_fuzzing_of_every_parser():
-    assert "100000 inputs, no crash" in bounds_checked("tests.fuzz", "--inputs", "100000")
+def test_a_little_fuzzing_of_every_parser_and_of_learning():
+    count = ROUND * len(PARSERS)
+    assert f"{count} inputs, no crash" in bounds_checked("tests.fuzz", "--inputs", str(count))
 
 
 @pytest.mark.soak

@@ -89,8 +89,9 @@ def test_rows_are_those_that_the_csv_module_wrote(write, rows, block, ending):
         ]
 
 
-def test_a_row_past_the_limit_is_refused_alone(write):
-    path = write(f'label,x\n1,"{"x" * 2 * limits.MESSAGE_BYTES}"\n0,y\n', "a.csv")
+@pytest.mark.parametrize("piece", ["xx", "x\n"], ids=["one line", "many lines"])
+def test_a_row_past_the_limit_is_refused_alone(write, piece):
+    path = write(f'label,x\n1,"{piece * (limits.MESSAGE_BYTES + 2**21)}"\n0,y\n', "a.csv")
     assert read(path) == [(2, "TOO_LARGE"), (3, b'{"label":"0","x":"y"}')]
 
 
@@ -133,6 +134,18 @@ def test_a_table_is_known_by_its_entries(write):
     read(write(CLEAN, "a.csv"), position=position)
     assert read(write(SAVED["decimal commas"], "b.csv"), position=position) == []
     assert [number for number, _ in read(write(CLEAN + "1,2,c\n", "a.csv"), position=position)] == [4]
+
+
+@pytest.mark.parametrize("changed", ["1,1.5,Koln", "1,1.6,Köln", "1,Köln,1.5", "1,1.5,"])
+def test_a_table_with_one_cell_changed_is_another_file(write, changed):
+    position = Position()
+    read(write(CLEAN + "1,1.5,Köln\n", "a.csv"), position=position)
+    assert len(read(write(CLEAN + changed + "\n", "a.csv"), position=position)) == 3
+
+
+def test_a_sample_may_end_within_a_character(write):
+    for shift in ("", "x"):
+        assert len(read(write(f"label,x\n1,{shift}{'é' * 2**20}\n0,y\n", "a.csv"))) == 2
 
 
 def parquet(tmp_path, table):

@@ -9,6 +9,7 @@ from scipy.special import expit
 RULES = {"sgd": (0.5, 0), "momentum": (0.5, 0), "adagrad": (0.7, 0.25), "adam": (0.05, 0.01)}  # c and ε
 SCHEDULES = {"constant": lambda k: 1, "inverse": lambda k: 1 / k, "inverse-sqrt": lambda k: k**-0.5}
 WIDTH = 600
+REACHED = set()  # the rare branches that were taken, so that a test can tell that it ran long enough
 
 
 def shrunk(value, amount):
@@ -24,13 +25,15 @@ class Rule:
         self.name, self.epsilon, self.beta1, self.beta2 = name, epsilon, beta1, beta2
         self.t, self.m, self.v, self.z = np.zeros((4, width))
 
-    def move(self, at, g, ceiling=math.inf):
+    def move(self, at, g, cap=math.inf):
         """The direction and the scale, for these coordinates."""
         self.t[at] += 1
         self.m[at] = self.beta1 * self.m[at] + (1 - self.beta1) * g
         self.v[at] = self.beta2 * self.v[at] + (1 - self.beta2) * g**2
         z = self.z[at] + g**2
-        self.z[at] = np.minimum(z, ceiling)
+        self.z[at] = np.minimum(z, cap)
+        if self.name == "adagrad" and z.max() > cap:
+            REACHED.add("cap")
         m, v = self.m[at] / (1 - self.beta1 ** self.t[at]), self.v[at] / (1 - self.beta2 ** self.t[at])
         if self.name == "adagrad":
             return g / np.sqrt(z + self.epsilon), 1 / np.sqrt(z + self.epsilon)
@@ -39,36 +42,61 @@ class Rule:
         return (g if self.name == "sgd" else m), 1
 
 
+def is_sampled(now):
+    """One example in 16, by the golden ratio's multiples."""
+    return now * 0x9E3779B97F4A7C15 % 2**64 < 2**60
+
+
+class Mean:
+    """The plain mean of the first `memory` values, and a fading one after that."""
+
+    def __init__(self, memory):
+        self.memory, self.count, self.value = memory, 0, 0.0
+
+    def add(self, value):
+        self.count += 1
+        self.value += (value - self.value) / min(self.count, self.memory)
+
+
 class Numeric:
-    """One numeric feature, for its first 10,000 values."""
+    """One numeric feature. Its moments leave out the lowest and the highest value."""
 
     def __init__(self, now):
-        self.values, self.frequent, self.bucketed = [], False, False
-        self.census_start, self.sightings, self.ahead = now, 0, []
+        self.extremes, self.mean, self.square = [], Mean(100_000), Mean(100_000)
+        self.frequent = self.bucketed = False
+        self.period_start, self.occurrences, self.times_above = now, 0, 0
 
-    def is_clock(self):
-        return sum(self.ahead) / (len(self.ahead) + 2) >= 0.75
+    def keeps_rising(self):
+        return self.times_above / (self.mean.count + 2) >= 0.75
+
+    def spread_around(self, center):
+        return math.sqrt(max(self.square.value - 2 * center * self.mean.value + center**2, 0))
 
     def scaled(self, value):
-        if self.is_clock():
+        if self.keeps_rising():
             return 0.0
-        inner = np.sort(self.values)[1:-1]
-        center = inner.mean() if self.frequent and len(inner) else 0
-        spread = math.sqrt(np.mean((inner - center) ** 2)) if len(inner) else 0
-        return np.clip((value - center) / spread, -3, 3) if spread else np.sign(value - center)
+        center = self.mean.value if self.frequent else 0
+        spread = self.spread_around(center)
+        return max(-3, min((value - center) / spread, 3)) if spread else np.sign(value - center)
 
     def observe(self, value, now):
-        self.sightings += 1
-        elapsed = now + 1 - self.census_start
-        if elapsed >= max(8, min(now // 2, 1000)):
-            self.frequent = self.sightings / elapsed > (0.4 if self.frequent else 0.6)
-            self.bucketed = (self.bucketed or self.frequent) and not self.is_clock()
-            self.census_start, self.sightings = now + 1, 0
-        if len(self.values) >= 2:
-            lowest, *inner, highest = sorted(self.values)
-            mark = np.mean(inner) + 0.8 * np.std(inner) if inner else 0
-            self.ahead.append(np.clip(value, lowest, highest) > mark)
-        self.values.append(value)
+        stands_for = 1 if self.mean.count < 10_000 else 16
+        if stands_for > 1:
+            REACHED.add("sampled statistics")
+            if not is_sampled(now):
+                return
+        self.occurrences += stands_for
+        elapsed = now + 1 - self.period_start
+        if elapsed >= max(8, min(now // 2, 1000 * stands_for)):
+            self.frequent = self.occurrences / elapsed > (0.4 if self.frequent else 0.6)
+            self.bucketed = (self.bucketed or self.frequent) and not self.keeps_rising()
+            self.period_start, self.occurrences = now + 1, 0
+        self.extremes = sorted([*self.extremes, value])
+        if len(self.extremes) == 3:
+            inner = self.extremes.pop(1)
+            self.times_above += inner > self.mean.value + 0.8 * self.spread_around(self.mean.value)
+            self.mean.add(inner)
+            self.square.add(inner**2)
 
 
 def buckets(value):
@@ -109,10 +137,19 @@ class Features:
 
 
 class Member:
-    """One rule, for its first 10,000 examples. It has a column pay its penalties when it is next touched."""
+    """One rule. A column's penalties are applied when it is next touched."""
 
     def __init__(
-        self, optimizer, learning_rate=None, schedule=None, l1=0, l2=0, textbook=False, recency=8, **rule
+        self,
+        optimizer,
+        learning_rate=None,
+        schedule=None,
+        l1=0,
+        l2=0,
+        textbook=False,
+        recency=8,
+        horizon=1e4,
+        **rule,
     ):
         self.default_rate, epsilon = RULES[optimizer]
         learns_rate = optimizer == "adagrad" and not learning_rate and not textbook
@@ -120,9 +157,10 @@ class Member:
         self.rule = Rule(optimizer, WIDTH, **{"epsilon": epsilon} | rule)
         self.rate, self.l1, self.l2 = learning_rate or self.default_rate, l1, l2
         self.bounds = min(self.rate, self.default_rate / 2.8), max(self.rate, self.default_rate * 16 / 0.7)
-        self.textbook, self.recency = textbook, recency
+        self.textbook, self.recency, self.horizon = textbook, recency, horizon
         self.raw, self.credit, self.scale, self.unpaid, self.trace, self.average = np.zeros((6, WIDTH))
-        self.overshoots, self.squares, self.weights, self.importances = 0, [], [], []
+        self.overshoots = self.step_size = 0
+        self.square, self.weight, self.importance_square = Mean(10_000), Mean(10_000), Mean(10_000)
 
     def paid(self):
         """The raw values and the credits, were all penalties paid now."""
@@ -141,32 +179,41 @@ class Member:
         """The logit before the update, by the weights and by their average."""
         self.raw[at], self.credit[at] = (array[at] for array in self.paid())
         self.unpaid[at] = 0
+        if self.l1:
+            self._spend_credit(at)
         before = shrunk(self.raw, self.credit)
         logit, averaged = before[at] @ x, self.average[at] @ x
-        importance, ceiling, divisor = (weight, math.inf, 1) if self.textbook else self._normalised(x, weight)
+        importance, cap, divisor = (weight, math.inf, 1) if self.textbook else self._normalised(x, weight)
         error = importance * (expit(logit) - label)
-        step_size = self._rate(error * (self.trace[at] @ x)) / divisor
+        step_size = self.step_size = self._rate(error * (self.trace[at] @ x)) / divisor
 
-        direction, self.scale[at] = self.rule.move(at, error * x, ceiling)
+        direction, self.scale[at] = self.rule.move(at, error * x, cap)
         self.scale[0] = 0
         self.raw[at] -= step_size * direction
         self.unpaid += step_size * importance
         after = shrunk(self.raw, self.credit)
         self.trace[at] = 0.95 * self.trace[at] + (after - before)[at]
         self.trace *= 1 - 1e-4
-        self.average += (after - self.average) * self.recency / (self.rule.t[0] + self.recency)
+        self.average += (after - self.average) * max(
+            self.recency / (self.rule.t[0] + self.recency), 1 / self.horizon
+        )
         return logit, averaged
 
+    def _spend_credit(self, at):
+        """What is beyond 100,000 examples' worth shrinks the raw value for good."""
+        excess = np.maximum(self.credit[at] - self.l1 * self.scale[at] * self.step_size * 100_000, 0)
+        self.raw[at] = shrunk(self.raw[at], excess)
+        self.credit[at] -= excess
+        if excess.any():
+            REACHED.add("spent credit")
+
     def _normalised(self, x, weight):
-        self.squares.append(x @ x)
-        self.weights.append(weight)
-        self.importances.append(weight / np.mean(self.weights))
+        self.square.add(x @ x)
+        self.weight.add(weight)
+        importance = weight / self.weight.value
+        self.importance_square.add(importance**2)
         power = 0.5 if self.rule.name in ("adagrad", "adam") else 1
-        return (
-            self.importances[-1],
-            1e4 * np.mean(np.square(self.importances)),
-            np.mean(self.squares) ** power,
-        )
+        return importance, 1e4 * self.importance_square.value, self.square.value**power
 
     def _rate(self, overshoot):
         if self.schedule != "adaptive":
@@ -187,7 +234,11 @@ class Reference:
             Member("adagrad" if optimizer == "auto" else optimizer, textbook=textbook, **settings)
         ]
         if optimizer == "auto":
-            self.members += [Member("adagrad", 0.35), Member("adagrad", 4, recency=4), Member("sgd", 3)]
+            self.members += [
+                Member("adagrad", 0.35),
+                Member("adagrad", 4, recency=4, horizon=1e6),
+                Member("sgd", 3),
+            ]
         self.coefficients, self.covariance = (
             np.full(len(self.members), 1 / len(self.members)),
             0.1 * np.eye(4),

@@ -8,6 +8,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas
+import polars
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
@@ -40,6 +43,12 @@ def numbers():
 def test_importing_logitd_loads_nothing_heavy():
     code = "import logitd, sys; print({'numpy', 'numba', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_pyarrow_is_loaded_only_for_a_table():
+    learn = "learner = logitd.Learner(); learner.learn_many([{'a': 1}], [1]); learner.predict_one({'a': 1})"
+    code = f"import logitd, sys; {learn}; print('pyarrow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_one_at_a_time_many_at_once_and_the_worker_agree(tmp_path):
@@ -143,11 +152,65 @@ def test_a_sparse_matrix_is_rows_of_its_stored_entries(kind):
 
 
 def test_a_data_frame_is_rows_named_by_its_columns():
-    pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame(ROWS, index=range(len(ROWS), 0, -1))
     learner = learned(frame, pandas.Series(LABELS, frame.index))
     assert learner.fingerprint == learned(ROWS, LABELS).fingerprint
     assert learner.predict_one(frame.iloc[0]) == learner.predict_one(ROWS[0])
+
+
+TYPED = [
+    {
+        "size": [0.5, None, 7.0][number % 3],
+        "count": number % 11,
+        "colour": ["red", "dark blue sky", None, "12.50"][number % 4],
+        "member": [True, False, None][number % 5 % 3],
+        "tags": ["a", "b"][: number % 3],
+        "screen": {"width": number % 7 + 0.25},
+        "day": datetime.date(2027, 1, 1 + number % 9),
+        "at": datetime.datetime(2027, 1, 2, number % 24),
+        "opens": datetime.time(number % 2),
+    }
+    for number in range(5000)
+]
+
+
+@pytest.mark.parametrize(
+    "frame_of",
+    [
+        pandas.DataFrame,
+        lambda rows: pandas.DataFrame(rows).convert_dtypes().astype({"colour": "category"}),
+        lambda rows: pa.Table.from_pylist(rows).to_pandas(types_mapper=pandas.ArrowDtype),
+        polars.DataFrame,
+        lambda rows: polars.DataFrame(rows).cast({"colour": polars.Categorical}),
+        pa.RecordBatch.from_pylist,
+        lambda rows: pa.concat_tables(pa.Table.from_pylist(part) for part in (rows[:100], rows[100:])),
+    ],
+    ids=[
+        "pandas",
+        "nullable pandas",
+        "pandas on Arrow",
+        "polars",
+        "polars categories",
+        "batch",
+        "chunked table",
+    ],
+)
+def test_any_frame_that_speaks_arrow_gives_the_model_of_its_rows(frame_of):
+    labels = LABELS[: len(TYPED)]
+    learner = learned(frame_of(TYPED), labels)
+    assert learner.fingerprint == learned(TYPED, labels).fingerprint
+    assert np.array_equal(learner.predict_many(frame_of(TYPED)), learner.predict_many(TYPED))
+
+
+def test_a_frame_may_mix_any_values_in_a_column():
+    rows = [{"a": value} for value in [1.5, "x", {"b": 2}, ["t"], True, 10**30]]
+    assert learned(pandas.DataFrame(rows), LABELS[:6]).fingerprint == learned(rows, LABELS[:6]).fingerprint
+
+
+@pytest.mark.parametrize("kind", [np.array, scipy.sparse.csr_array, pandas.DataFrame])
+def test_the_labels_of_a_table_may_be_spelled_in_several_ways(kind):
+    values = kind([[1.5, 2.0], [0.5, 4.0], [3.0, 1.0]])
+    assert learned(values, ["1", False, 1.0]).fingerprint == learned(values, [1, 0, 1]).fingerprint
 
 
 @pytest.mark.parametrize(

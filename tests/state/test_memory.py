@@ -1,11 +1,15 @@
 """Memory is bounded, whatever the stream brings."""
 
+import os
+import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.support.cli import Service
+from tests.support.cli import Service, summary
+from tests.use.models import post
 
 BLOCK = 1_000_000
 
@@ -29,3 +33,23 @@ def test_memory_is_flat_over_fifty_million_examples_with_ever_new_ids(tmp_path):
             resident.append(worker.metric("process_resident_memory_bytes"))
     print("resident MB:", [round(size / 1e6) for size in resident])
     assert np.median(resident[-15:]) < 1.1 * np.median(resident[5:20])
+
+
+@pytest.mark.soak
+def test_a_replica_swaps_full_default_tables_in_under_600_mb(tmp_path):
+    ids = (",".join(f'"id{field}":"u{row:08d}"' for field in range(4)) for row in range(2**20 - 1))
+    examples = "".join(f'{{"label":{row % 2},{fields}}}\n' for row, fields in enumerate(ids))
+    learned = summary("train", "-", "--state-dir", tmp_path, "--checkpoint-interval", 3600, input=examples)
+    assert learned["features"] > 0.999 * 2**22
+    (first,) = tmp_path.glob("*.logitd")
+    for numbers in ([1], [1, 2, 3]):  # the first replica may have to compile
+        with Service("serve", "--state-dir", tmp_path) as replica:
+            for number in numbers:
+                if number > 1:
+                    os.link(first, tmp_path / first.name.replace("000001", f"{number:06d}"))
+                replica.wait_for_log(f"Serving checkpoint {number},")
+                assert post(replica, {"id0": "u00000005"}, "?explain")[1]["contributions"]
+            status = Path(f"/proc/{replica.process.pid}/status").read_text()
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+    print(f"peak: {peak:.0f} MB")
+    assert peak < 600

@@ -1,6 +1,7 @@
 """One row of a table, read from its columns. It gives what the equal JSON object would."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ MEMO = np.dtype([("parent", "i4"), ("field", "i4")])
 
 _WORDS = np.frombuffer(b"falsetrue", np.uint8)
 _LARGEST = 1e300  # stands for infinity, and is rejected as too large all the same
+_SMALLEST_NORMAL = sys.float_info.min
 _EXACT = 2.0**53  # below this, a whole float is the integer that it shows
 _gcvt: Any = types.ExternalFunction("gcvt", types.uintp(types.float64, types.intc, types.uintp))
 
@@ -225,7 +227,8 @@ def _write_float(text: Array, start: int, value: float) -> int:
     if value == np.floor(value) and abs(value) < _EXACT:
         return _write_signed(text, start, int(value), bits_of(value) < 0)
     stop = start
-    for digits in range(15, 18):
+    # Trailing zeros are dropped, so 15 digits cover every shorter spelling, except of the very smallest floats.
+    for digits in range(15 if abs(value) >= _SMALLEST_NORMAL else 1, 18):
         _gcvt(value, digits, text.ctypes.data + at(start))
         stop = start
         while text[at(stop)]:
