@@ -21,9 +21,7 @@ from benchmarks.speed.lab import Lab
 from benchmarks.speed.shapes import CLICKS
 from benchmarks.speed.timing import Failure, Stopwatch
 
-HEADLINES = (
-    "^run, (click log($|, to the limit)|200|short|five|lz4)|^train, JSON|^predict FILE|--help|first compile"
-)
+HEADLINES = "^run, (click log|200|short|five|lz4)|^predict FILE|--help|first compile"
 
 
 def parse() -> argparse.Namespace:
@@ -58,11 +56,11 @@ def parse() -> argparse.Namespace:
     return options
 
 
-def compare(comparison: Comparison, stopwatch: Stopwatch) -> report.Ratio:
+def compare(comparison: Comparison, stopwatch: Stopwatch) -> list[report.Ratio]:
     with ExitStack() as stack:
-        ours, peer = comparison.prepare(stack)
-        rates = stopwatch.rates([ours, peer])
-    return report.Ratio(comparison.work, comparison.goal, peer.name, rates[ours], rates[peer])
+        ours, *others = comparison.prepare(stack)
+        rates = stopwatch.rates([ours, *others])
+    return [report.Ratio(comparison.work, other.name, rates[ours], rates[other]) for other in others]
 
 
 @contextmanager
@@ -87,14 +85,15 @@ def main() -> int:
         for comparison in [*comparisons(lab, real), large_beside_small(lab)]:
             if options.only.search(comparison.work):
                 with attempt(comparison.work, rate_rows, failures):
-                    ratios.append(compare(comparison, stopwatch))
-                    rate_rows.append(ratios[-1].row())
+                    found = compare(comparison, stopwatch)
+                    ratios += found
+                    rate_rows.append(report.rate_rows(found))
                 lab.drop_topics(keep=lab.data(CLICKS, MAIN_EXAMPLES))
         for bound in bounds(lab):
             if options.only.search(bound.work):
                 with attempt(bound.work, bound_rows, failures):
                     values = [bound.measure() for _ in range(1 if bound.once else options.repeats)]
-                    bound_rows.append(report.bound_row(bound.work, bound.most, bound.unit, values))
+                    bound_rows.append(report.bound_row(bound.work, bound.unit, values))
     tables = [(report.RATES_HEADER, rate_rows), (report.BOUNDS_HEADER, bound_rows)]
     parts = ["\n".join([header, *rows]) for header, rows in tables if rows]
     text = "\n\n".join([report.setting(options.scale, options.repeats), *parts, *failures])

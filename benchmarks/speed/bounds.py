@@ -17,7 +17,7 @@ from kafka import KafkaProducer
 
 from benchmarks.speed import contenders as who
 from benchmarks.speed import shapes
-from benchmarks.speed.comparisons import MAIN_EXAMPLES, Comparison, Pair
+from benchmarks.speed.comparisons import MAIN_EXAMPLES, Comparison, Contenders
 from benchmarks.speed.lab import FEW, Data, Lab
 from benchmarks.speed.serving import PATIENCE_SECONDS, Server, unlabelled
 from benchmarks.speed.shapes import CLICKS
@@ -31,28 +31,25 @@ LEARNED = "logitd_examples_total"
 
 class Bound(NamedTuple):
     work: str
-    most: float
     unit: str
     measure: Callable[[], float]
     once: bool = False  # too slow to repeat
 
 
 def bounds(lab: Lab) -> Iterator[Bound]:
-    yield Bound("idle topic, from send to learned, 99th percentile", 20, "ms", partial(_idle_delay, lab))
+    yield Bound("idle topic, from send to learned, 99th percentile", "ms", partial(_idle_delay, lab))
     for path in ("/metrics", "/predict"):
-        yield Bound(
-            f"{path} while learning flat out, 99th percentile", 50, "ms", partial(_busy_delay, lab, path)
-        )
-    yield Bound("10 million features, longest stall at a checkpoint", 0.5, "s", partial(_stall, lab), True)
-    yield Bound("10 million features, restart until ready", 5, "s", partial(_restart, lab))
-    yield Bound("--help", 0.4, "s", lambda: timed(command("--help"))[0])
-    yield Bound("a settings error", 0.4, "s", lambda: timed(command("train", "-", "--l1", "x"), status=2)[0])
-    yield Bound("first compile, with its notice", 30, "s", partial(_first_compile, lab), True)
-    yield Bound("a small model's worker, peak memory", 250, "MB", partial(_peak_memory, lab), True)
+        yield Bound(f"{path} while learning flat out, 99th percentile", "ms", partial(_busy_delay, lab, path))
+    yield Bound("10 million features, longest stall at a checkpoint", "s", partial(_stall, lab), True)
+    yield Bound("10 million features, restart until ready", "s", partial(_restart, lab))
+    yield Bound("--help", "s", lambda: timed(command("--help"))[0])
+    yield Bound("a settings error", "s", lambda: timed(command("train", "-", "--l1", "x"), status=2)[0])
+    yield Bound("first compile, with its notice", "s", partial(_first_compile, lab), True)
+    yield Bound("a small model's worker, peak memory", "MB", partial(_peak_memory, lab), True)
 
 
 def large_beside_small(lab: Lab) -> Comparison:
-    def prepare(_: ExitStack) -> Pair:
+    def prepare(_: ExitStack) -> Contenders:
         state, learned = _large_model(lab)
 
         def run(data: Data) -> Timing:
@@ -69,9 +66,9 @@ def large_beside_small(lab: Lab) -> Comparison:
             "logitd", lab.data(shapes.with_ids(learned), MAIN_EXAMPLES // 2), run, "large"
         )
         small = who.our_train(lab, lab.data(shapes.with_ids(1000), MAIN_EXAMPLES // 2), "json")
-        return large, replace(small, name="logitd, a small model")
+        return large, replace(small, name="logitd with a small model")
 
-    return Comparison("train, 10 million features", 0.5, prepare)
+    return Comparison("train, 10 million features", prepare)
 
 
 @cache

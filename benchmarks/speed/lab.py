@@ -11,6 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow.csv
+import pyarrow.parquet
 import trustme
 from cryptography.hazmat.primitives import serialization
 
@@ -58,9 +60,13 @@ class Lab(ExitStack):
         path = CACHE / f"{data.shape.name}-{data.count}.{layout}"
         if not path.exists():
             CACHE.mkdir(parents=True, exist_ok=True)
-            with (unfinished := CACHE / "unfinished").open("wb") as out:
-                for start in range(0, data.count, CHUNK):
-                    out.write(data.shape.text(start, min(start + CHUNK, data.count), layout))
+            unfinished = CACHE / "unfinished"
+            if layout == "parquet":
+                pyarrow.parquet.write_table(pyarrow.csv.read_csv(self.file(data, "csv")), unfinished)
+            else:
+                with unfinished.open("wb") as out:
+                    for start in range(0, data.count, CHUNK):
+                        out.write(data.shape.text(start, min(start + CHUNK, data.count), layout))
             unfinished.rename(path)
         return path
 

@@ -17,7 +17,7 @@ from tests.support.programs import free_port
 
 LEARNED = 10_000
 PATIENCE_SECONDS = 120
-PEERS = {"River behind FastAPI": "river_server", "uvicorn, doing nothing": "idle_server"}
+PEERS = {"River behind FastAPI": "river_server", "limit: uvicorn doing nothing": "idle_server"}
 
 
 class Server:
@@ -67,7 +67,7 @@ def unlabelled(count: int) -> list[dict[str, Any]]:
     return [{"features": json.loads(line)["features"]} for line in lines]
 
 
-def contenders(lab: Lab, size: int, requests: int, peer: str, _: ExitStack) -> tuple[Contender, Contender]:
+def contenders(lab: Lab, size: int, requests: int, _: ExitStack) -> tuple[Contender, ...]:
     """Each serves a model of the same examples, and is sent the same requests of `size` examples."""
     path, state = lab.file(lab.data(CLICKS, LEARNED), "json"), lab.fresh_state()
     who.learn("train", path, "--state-dir", state)
@@ -90,4 +90,4 @@ def contenders(lab: Lab, size: int, requests: int, peer: str, _: ExitStack) -> t
         return Contender(name, requests * size, run)
 
     ours = contender("logitd", command("serve", "--state-dir", state))
-    return ours, contender(peer, who.program_command(PEERS[peer], path))
+    return ours, *(contender(name, who.program_command(module, path)) for name, module in PEERS.items())
