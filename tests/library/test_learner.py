@@ -202,8 +202,11 @@ def test_any_frame_that_speaks_arrow_gives_the_model_of_its_rows(frame_of):
     assert np.array_equal(learner.predict_many(frame_of(TYPED)), learner.predict_many(TYPED))
 
 
-def test_a_frame_may_mix_any_values_in_a_column():
-    rows = [{"a": value} for value in [1.5, "x", {"b": 2}, ["t"], True, 10**30]]
+@pytest.mark.parametrize(
+    "values", [[1.5, "x", {"b": 2}, ["t"], True, 10**30], list(pandas.to_timedelta(range(6), "h"))]
+)
+def test_a_frame_may_hold_any_values_that_a_dict_may(values):
+    rows = [{"a": value} for value in values]
     assert learned(pandas.DataFrame(rows), LABELS[:6]).fingerprint == learned(rows, LABELS[:6]).fingerprint
 
 

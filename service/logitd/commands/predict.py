@@ -37,9 +37,8 @@ def main(settings: Settings, files: list[str]) -> int:
     for batch in decode_ahead(items, Decoder(model.settings, model.settings.textbook, labelled=False)):
         if isinstance(batch, Batch):
             problems.note(batch)
-            problems.knew_a_feature = problems.knew_a_feature or bool(
-                scorer.terms(model, batch.examples).columns.any()
-            )
+            if not problems.knew_a_feature:
+                problems.knew_a_feature = bool(scorer.terms(model, batch.examples).columns.any())
             _print(_in_line_with(batch.outcomes, scorer.probabilities(model, batch.examples)))
     problems.report()
     return 0

@@ -39,7 +39,7 @@ class Decoder:
         self._tree = new_tree()
 
     def initial_outcomes(self, messages: Messages) -> Array:
-        """An Outcome for each message, as far as the source has settled it. `decode` settles the rest."""
+        """An Outcome for each message, with the source's own rejections in place. `decode` decides the rest."""
         outcomes = np.zeros(len(messages.starts), np.uint8)
         for index, name in messages.refused.items():
             outcomes[index] = Outcome[name.upper()]
@@ -89,9 +89,8 @@ def _decode_table(out: Boxed, tree: Boxed, patterns: Patterns, run: Run, first: 
     return _decode_as_table(out[0], tree[0], patterns, run, first)
 
 
-Read = Callable[
-    [Decoded, Tree, Patterns, Any, int, int], int
-]  # takes the data, a start and an end; gives a fault
+# Reads the message between a start and an end of the data, and gives its fault.
+Read = Callable[[Decoded, Tree, Patterns, Any, int, int], int]
 
 
 def _decoding_with(read: Read) -> Callable[..., int]:

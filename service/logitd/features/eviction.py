@@ -67,9 +67,8 @@ def read_last_seen(index: Index, last_seen: Array) -> None:
         prefetch(last_seen, index.slots[at(min(place + 64, len(index.slots) - 1))].target)
         slot = index.slots[at(place)]
         column = slot.target
-        if rarely(
-            np.uint32(column - 1) < index.counts[0].numerics - 1
-        ):  # the target may be a numeric feature
+        may_be_numeric = np.uint32(column - 1) < index.counts[0].numerics - 1
+        if rarely(may_be_numeric):
             slope = index.numerics[column].column
             column = slope if index.columns[slope].key == slot.key else column
         last_seen[column] = slot.last_seen

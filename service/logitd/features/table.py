@@ -76,6 +76,7 @@ class FeatureTable:
 
     @property
     def is_full(self) -> bool:
+        """Whether a feature was refused, or a restart lowered the limit: it is time to evict."""
         return self._count("refused") > 0 or self.width > self._index.max_columns + 1
 
     def encode(self, examples: Examples, first: int, stop: int, rows: Rows) -> int:

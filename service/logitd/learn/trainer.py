@@ -86,6 +86,7 @@ class Trainer:
         return Model(identity, self.settings, lookup, weights, self.table.names(), columns, negative_rate)
 
     def state(self, copy: Copier) -> State:
+        """All that is needed to learn on, for a checkpoint."""
         return prefixed("table", self.table.state(copy)) | self.ensemble.state(self.table.width, copy)
 
 

@@ -13,18 +13,13 @@ from logitd.tables.arrow import from_arrow
 
 
 def rows_of_frame(frame: Any) -> Any:
-    """An array of structs; None for a pandas frame that holds Python objects which Arrow would change."""
+    """An Arrow array with a struct for each row; None for a pandas frame whose values Arrow would change."""
     if not hasattr(frame, "iloc"):
         table = pa.table(frame)
         return _structs(table.column_names, table.columns, len(table))
     with suppress(pa.ArrowException, OverflowError, TypeError):
         columns = [pa.array(column, from_pandas=True) for _, column in frame.items()]
-        loose = (
-            column.type
-            for column, kind in zip(columns, frame.dtypes, strict=True)
-            if kind == np.dtype(object)
-        )
-        if frame.columns.is_unique and all(kind in (pa.string(), pa.bool_(), pa.null()) for kind in loose):
+        if frame.columns.is_unique and all(map(_is_faithful, columns, frame.dtypes)):
             return _structs([str(name) for name in frame.columns], columns, len(frame))
     return None
 
@@ -40,6 +35,13 @@ def arrow_values(values: list[Any]) -> Any:
     with suppress(pa.ArrowException, OverflowError):
         return None if pa.types.is_nested((array := pa.array(values)).type) else array
     return None
+
+
+def _is_faithful(column: Any, pandas_type: Any) -> bool:
+    """Arrow gives Python objects one common type, and makes a bare number of a span of time."""
+    if pandas_type == np.dtype(object):
+        return column.type in (pa.string(), pa.bool_(), pa.null())
+    return not (pa.types.is_duration(column.type) or isinstance(column.type, pa.ExtensionType))
 
 
 def _structs(names: list[str], columns: list[Any], count: int) -> Any:
@@ -61,10 +63,13 @@ def _as_arrow(part: Any) -> Any:
 
 def _numbers(array: Array) -> Any:
     """In an array of numbers, true is 1."""
-    kind = {"f": np.float64, "i": np.int64, "b": np.int64}.get(
-        array.dtype.kind, array.dtype.newbyteorder("=")
-    )
-    return pa.array(array.astype(kind, copy=False))
+    widest = {
+        "f": np.float64,
+        "i": np.int64,
+        "b": np.int64,
+        "u": np.uint64 if array.itemsize == 8 else np.int64,
+    }
+    return pa.array(array.astype(widest[array.dtype.kind], copy=False))
 
 
 def _as_python_shows(array: Any) -> Any:

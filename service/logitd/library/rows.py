@@ -71,7 +71,8 @@ class Runs:
 
 def _rows(rows: Any) -> Any:
     """A list, an array of numbers, a CSR matrix with each entry once, or an Arrow array of structs."""
-    if hasattr(rows, "columns") or (hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "dtype")):
+    speaks_arrow = hasattr(rows, "__arrow_c_stream__") or hasattr(rows, "__arrow_c_array__")
+    if hasattr(rows, "columns") or (speaks_arrow and not hasattr(rows, "dtype")):  # a series has a dtype
         from logitd.library.frames import rows_of_frame
 
         structs = rows_of_frame(rows)

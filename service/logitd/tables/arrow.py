@@ -61,7 +61,7 @@ def _node(array: Any, adapt: Callable[[Any], Any]) -> _Node:
         array = array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
         keys, values = array.flatten().flatten()
         return _containers(array, Cell.MAP, [keys.cast(pa.large_string()), values])
-    if pa.types.is_nested(kind):
+    if hasattr(array, "value_lengths"):  # any kind of list
         return _containers(array, Cell.LIST, [array.flatten()])
     return _plain(adapt(array))
 

@@ -34,9 +34,8 @@ def delimited_runs(stream: Stream, settings: Settings) -> Iterator[Messages]:
     try:
         text = Peeked(AsUtf8(stream, settings.encoding), lambda head: head.count(b"\n") > SAMPLE_LINES)
         head = text.head.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-        sample = [
-            line.decode(errors="ignore") for line in head[:SAMPLE_LINES]
-        ]  # it may end within a character
+        # The head may end within a character.
+        sample = [line.decode(errors="ignore") for line in head[:SAMPLE_LINES]]
         if dialect := find_dialect(sample, settings):
             text.head = b"".join(head[dialect.header_lines :])
             yield from _runs(text, dialect, _Splitter(dialect, settings.literal_quotes))
@@ -63,23 +62,22 @@ class _Splitter:
                 column for column, name in zip(self._columns, dialect.names, strict=True) if name
             ],
         )
-        # Whether its quote opens a cell or closes one, this ends a row that is too wide, and so is handed back.
-        self._probe = (dialect.separator * len(self._columns)).encode().join([b"", b'"', b""])
-        quoted_cell = rb'(?<![^%b\n])"((?:[^"]++|"")*+)"([^%b\n]?)' % (
-            (re.escape(dialect.separator).encode(),) * 2
-        )
-        self._quoted_cell = re.compile(quoted_cell)
+        # This goes after each block. Whether its quote opens a cell or closes one, it ends a row that is too
+        # wide. pyarrow hands that row back, and whatever stands before the probe in it was unfinished.
+        separators = (dialect.separator * len(self._columns)).encode()
+        self._probe = separators + b'"' + separators
+        within_cell = b"[^%b\\n]" % re.escape(dialect.separator).encode()
+        self._quoted_cell = re.compile(rb'(?<!%b)"((?:[^"]++|"")*+)"(%b?)' % (within_cell, within_cell))
 
     def split(self, block: bytes) -> _Split:
         irregular: dict[int, str] = {}
 
         def set_aside(row: Any) -> str:
-            irregular[row.number - 2] = row.text
+            irregular[row.number - 2] = row.text  # counted from 1, with the empty row
             return "skip"
 
-        text = b"".join(
-            [b"\n", block, self._probe]
-        )  # at the very start, pyarrow would drop a byte-order mark
+        # An empty row comes first, since at the very start pyarrow would drop a byte-order mark.
+        text = b"".join([b"\n", block, self._probe])
         table = pa.csv.read_csv(
             pa.py_buffer(text),
             pa.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self._columns),
@@ -109,9 +107,8 @@ def _runs(stream: Stream, dialect: Dialect, splitter: _Splitter) -> Iterator[Mes
     size = min(max(lines.BLOCK_BYTES, BYTES_PER_COLUMN * len(dialect.names)), limits.MESSAGE_BYTES)
     for whole_lines in lines.whole_lines(stream, size):
         block = whole_lines.tobytes() + b"\n" * int(whole_lines[-1] != lines.NEWLINE)
-        if (
-            first_line := block.index(b"\n")
-        ) > limits.MESSAGE_BYTES:  # its end is lost, so take the row to end there
+        first_line = block.index(b"\n")
+        if first_line > limits.MESSAGE_BYTES:  # its end is lost, so the row is taken to end with it
             block = block[first_line:]
             held.clear()
             is_too_large = True

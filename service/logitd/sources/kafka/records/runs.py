@@ -72,9 +72,8 @@ def _decompress_run(data: Array, batches: Array) -> tuple[Array, Array]:
     taken = batches[: len(bounds) - 1].copy()
     taken["start"], taken["end"] = bounds[:-1], bounds[1:]
     used = plain[: bounds[-1]]
-    return used.copy() if len(
-        used
-    ) < RUN_BYTES // 8 else used, taken  # a short run must not pin a whole buffer
+    is_short = len(used) < RUN_BYTES // 8  # a short run must not pin a whole buffer
+    return used.copy() if is_short else used, taken
 
 
 def _fill(buffer: memoryview, packed: memoryview, batches: Array) -> list[int]:
