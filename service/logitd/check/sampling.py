@@ -32,7 +32,7 @@ def sample_files(settings: Settings, paths: list[str]) -> MessageSample:
     out = Examples()
     for source in [FileSource(settings, [path]) for path in dict.fromkeys(paths)]:
         runs = source.read(Position(), threading.Event())
-        for batch in (batch for run in runs for batch in batches(decoder, run, lambda: out)):
+        for batch in (batch for run in runs for batch in batches(decoder, run.as_text(), lambda: out)):
             partition = sample.partition_of(batch.messages)
             partition.take(batch, share)
             if _has_enough(partition, share):

@@ -17,7 +17,7 @@ def rows_of_frame(frame: Any) -> Any:
     if not hasattr(frame, "iloc"):
         table = pa.table(frame)
         return _structs(table.column_names, table.columns, len(table))
-    with suppress(pa.ArrowException, OverflowError, TypeError):
+    with suppress(pa.ArrowException, OverflowError, UnicodeError, TypeError):
         columns = [pa.array(column, from_pandas=True) for _, column in frame.items()]
         if frame.columns.is_unique and all(map(_is_faithful, columns, frame.dtypes)):
             return _structs([str(name) for name in frame.columns], columns, len(frame))
@@ -32,7 +32,7 @@ def table_run(columns: dict[str, Any], first: int, stop: int) -> Messages:
 
 def arrow_values(values: list[Any]) -> Any:
     """Labels or weights as an Arrow array; None if they are not all plain values of one type."""
-    with suppress(pa.ArrowException, OverflowError):
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
         return None if pa.types.is_nested((array := pa.array(values)).type) else array
     return None
 

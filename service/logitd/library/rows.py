@@ -80,6 +80,8 @@ def _rows(rows: Any) -> Any:
     if getattr(rows, "ndim", 2) != 2 and rows.dtype != object:
         raise ValueError(f"an array of rows has 2 dimensions, and this has {rows.ndim}")
     if hasattr(rows, "tocsr"):
+        if rows.dtype.kind not in _NUMBERS:
+            raise ValueError(f"a sparse matrix must hold real numbers, and this holds {rows.dtype}")
         matrix = rows.tocsr(copy=True)
         matrix.sum_duplicates()
         return matrix
