@@ -1,7 +1,7 @@
 """SIMD for kernels: eight floats as one value, and eight records of floats as one record.
 
 Code that was written for one record then works on eight at once, in the widest registers that the machine has.
-The compiler does not vectorise the update by itself, and without this a run takes a tenth to a fifth longer.
+The compiler does not vectorise the update by itself, and without this a run takes up to a fifth longer.
 """
 
 import math

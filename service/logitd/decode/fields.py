@@ -39,7 +39,7 @@ def named_child(tree: Tree, patterns: Patterns, parent: int, text: Array, start:
     if tree.fields[at(parent)].pruned:
         return IGNORED
     address = address_of(tree, parent, text, start, stop)
-    tree.look_ups = tree.look_ups + 1
+    tree.look_ups += 1
     known: int = tree.index[at(_slot(tree, address))]
     return _add_child(tree, patterns, parent, text[start:stop], address) if rarely(not known) else known
 
@@ -120,7 +120,7 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
     child.key = key_of(NO_KEY, paths, child.name_start, child.path_stop)
     child.cost = 1 + ((child.path_stop - child.path_start) << 32)
     tree.index[at(_slot(tree, address))] = child.number
-    tree.size = tree.size + 1
+    tree.size += 1
     tree.paths_stop = child.path_stop
     tree.newest_parent = parent_number
     tree.longest_path = max(tree.longest_path, child.path_stop - child.path_start)

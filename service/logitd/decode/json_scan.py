@@ -69,9 +69,9 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             parent = field
             position = -1
             closer = byte + _TO_CLOSER
-            depth = depth + 1
+            depth += 1
             guess = tree.inside[at(field)]
-            index = index + 1
+            index += 1
         else:
             index = _take_unquoted(out, patterns, record, index)
         if rarely(index == BROKEN):
@@ -88,9 +88,9 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             if text[at(index)] == closer:
                 if tree.fields[at(parent)].role == Use.FEATURES:
                     kept = end_features(out)
-                depth = depth - 1
+                depth -= 1
                 guess = tree.after[at(parent)]
-                index = index + 1
+                index += 1
                 level = out.levels[at(depth)]
                 parent = level.field
                 position = level.position
@@ -113,9 +113,9 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             break
         else:
             field = guess.field
-            index = index + guess.length
-        position = position + 1
-        budget = budget - tree.fields[at(field)].cost
+            index += guess.length
+        position += 1
+        budget -= tree.fields[at(field)].cost
         if rarely(over_budget(budget)):
             return Outcome.TOO_MANY_FEATURES.value
 

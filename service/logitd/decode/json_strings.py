@@ -50,7 +50,7 @@ def _read_rest(text: Array, index: int, matters: bool) -> tuple[int, int]:
             code, index = _read_escape(text, index + 1)
         elif byte >= 0x80 and not matters:
             code = 0
-            index = index + 1
+            index += 1
         elif byte >= 0x20:
             code, index = read_character(text, index)
         else:

@@ -65,7 +65,7 @@ def _is_text(text: Array, start: int, stop: int) -> bool:
         part_starts = ~spaces & (spaces << 1 | after_space) & ((1 << min(stop - index, BLOCK)) - 1)
         after_space = spaces >> (BLOCK - 1)
         while part_starts:
-            parts = parts + 1
+            parts += 1
             part_starts = part_starts & (part_starts - 1)
         if parts >= TEXT_PARTS:
             return True

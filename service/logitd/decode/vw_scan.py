@@ -97,12 +97,12 @@ def _read_features(
         opens_namespace = False
         if rarely(text[at(start)] == BAR):
             opens_namespace = True
-            start = start + 1
+            start += 1
         index = stop = _token_stop(text, start)
         if text[at(stop)] == COLON and not _starts_number(text[at(stop + 1)]) and not opens_namespace:
             if _is_missing(text, stop + 1):
                 index = _token_stop(text, stop + 1)
-                unnamed = unnamed + (start == stop)
+                unnamed += start == stop
                 continue
             index = stop = _chain_stop(text, stop)
         has_value = text[at(stop)] == COLON
@@ -123,7 +123,7 @@ def _read_features(
         elif has_value or scale != 1:
             if start == stop:
                 field = numbered_child(out, tree, patterns, namespace, unnamed)
-                unnamed = unnamed + 1
+                unnamed += 1
             else:
                 field = named_child(tree, patterns, namespace, text, start, stop)
             _take_number(out, patterns, tree.fields[at(max(field, IGNORED))], number, scale)

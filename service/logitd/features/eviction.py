@@ -56,7 +56,7 @@ def pack(columns: Array, names: Array, keep: Array, new_columns: Array, new_name
             copy_record(new_columns, count, columns, number)
             end += stop - start
             new_columns[at(count)].name_stop = end
-            count = count + 1
+            count += 1
         start = stop
 
 

@@ -66,7 +66,7 @@ def _find_cuts(data: Array, start: int, cuts: Array) -> int:
                 depth -= byte | 32 == _CLOSE_OBJECT
                 if depth < 0 or (depth == 0 and byte == _COMMA):
                     cuts[count] = index
-                    count = count + 1
+                    count += 1
                     if depth < 0 or count == len(cuts):
                         return count
     return count

@@ -75,7 +75,7 @@ def _add_unpenalised(coordinate: Record, change: float, scale: float) -> float:
 def add_to_weight(coordinate: Record, change: float, scale: float) -> float:
     """Move the raw value by a step of this scale, and return how far the weight moves."""
     before = weight_of(coordinate)
-    coordinate.raw = coordinate.raw + change
+    coordinate.raw += change
     coordinate.scale = scale
     return weight_of(coordinate) - before
 

@@ -78,7 +78,7 @@ class Iterate:
             status = _step_dense(self._rule, *self._state, values)
         if status == _OUT_OF_RANGE:
             raise ValueError(f"a sparse gradient has an index outside 0 to {len(self._x) - 1}")
-        self.steps = self.steps + 1
+        self.steps += 1
         self.is_finite = status == _OK
         return self.is_finite
 
@@ -93,8 +93,8 @@ class Iterate:
 
 @inline
 def _begin_step(step: Record) -> Penalty:
-    step.steps = step.steps + 1
-    step.counted = step.counted + 1
+    step.steps += 1
+    step.counted += 1
     step.step_size = scheduled(step.schedule, step.rate, step.steps)
     return Penalty(step.l1, step.l2)
 
@@ -137,7 +137,7 @@ def _step_sparse(
             _current_weight(penalty, step, coordinate)
             direction, scale = move(rule, coordinate, coordinate.gathered, math.inf)
             add_to_weight(coordinate, -step.step_size * direction, scale)
-            coordinate.gradients = coordinate.gradients + coordinate.gathered
+            coordinate.gradients += coordinate.gathered
             coordinate.gathered = 0.0
     step.step_sum += step.step_size
     for index in indices:

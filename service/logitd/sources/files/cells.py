@@ -106,8 +106,8 @@ def _write_decimal(data: Array, start: int, end: int, mark: int, out: Array, pla
     """Write -1,234.5 or .5 or 1e-05 as JSON does. 007 and 12e45678 are ids, and no numbers."""
     is_negative = data[at(start)] == MINUS  # signs come at random, so this takes no branch
     out[at(place)] = MINUS
-    place = place + is_negative
-    start = start + (is_negative | (data[at(start)] == PLUS))
+    place += is_negative
+    start += is_negative | (data[at(start)] == PLUS)
     here = _past_digits(data, start, end)
     digits = here - start
     if digits > 1 and data[at(start)] == ZERO:
