@@ -33,7 +33,7 @@ def kill_until_done(arguments, folder, chance):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        eventually(lambda: checkpoints(folder) != before or process.poll() is not None)  # noqa: B023
+        eventually(lambda: checkpoints(folder) != before or process.poll() is not None, pause=0.002)  # noqa: B023
         time.sleep(chance.uniform(0, 0.04))
         process.kill()
         if process.wait() == 0 or kills == 100:
@@ -51,12 +51,13 @@ def survives_kills(tmp_path, settings, examples, at_least):
     ]
     uninterrupted, chance, kills = summary(*arguments), random.Random(5), 0
     assert uninterrupted["rejected"] == 1
-    while kills < at_least:
-        folder = tmp_path / f"state-{kills}"
-        made = kill_until_done(arguments, folder, chance)
-        assert made
+    for attempt in range(10 * at_least):  # on a fast machine, a run may end before its kill lands
+        folder = tmp_path / f"state-{attempt}"
+        kills += kill_until_done(arguments, folder, chance)
         assert summary(*arguments, "--state-dir", folder) == uninterrupted
-        kills += made
+        if kills >= at_least:
+            break
+    assert kills >= at_least
 
 
 @pytest.mark.parametrize("settings", [[], ["--optimizer", "auto", *PENALTIES, *DROPPING]], ids=str)

@@ -23,10 +23,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=90, pause=0.05):
     """The first true result of `condition`. The deadline only ends a hang: it is no measure of speed."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
