@@ -35,11 +35,13 @@ _FIELDS = {
 
 def from_format_1(header: Header, arrays: dict[str, Array]) -> Checkpoint:
     """The same checkpoint in the present schema. The header has not changed."""
-    state = {
-        _ARRAYS.get(name, name): {_FIELDS.get(field, field): part for field, part in by_field(array).items()}
-        or array
-        for name, array in arrays.items()
-    }
+    state = {_ARRAYS.get(name, name): _with_present_fields(array) for name, array in arrays.items()}
     width = len(arrays["table.columns"])
     ensemble = Ensemble(checked(ModelSettings, header.settings), state, width)
     return Checkpoint(header, schema.arrays_of(state | {"weights": ensemble.served_weights(width)}))
+
+
+def _with_present_fields(array: Array) -> Array | dict[str, Array]:
+    if not array.dtype.names:
+        return array
+    return {_FIELDS.get(field, field): part for field, part in by_field(array).items()}

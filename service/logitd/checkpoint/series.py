@@ -58,8 +58,7 @@ class Checkpoints:
     def load(self, stored: Stored, wanted: format.Wanted = format.EVERYTHING) -> Checkpoint:
         """The checkpoint, with the wanted arrays. It is refused if it is damaged."""
         try:
-            with self._opened(stored) as file:
-                return format.read(file, wanted)
+            return self._read(stored, wanted)
         except format.Damaged as damage:
             raise Refusal(f"{self.describe(stored)} is damaged: {damage}") from None
 
@@ -76,8 +75,7 @@ class Checkpoints:
         candidates = [one for one in self.stored() if fits(one)]
         for one in reversed(candidates):
             try:
-                with self._opened(one) as file:
-                    return one, format.read(file, wanted)
+                return one, self._read(one, wanted)
             except format.Damaged as damage:
                 log.warning(
                     "%s is damaged (%s); falling back to the checkpoint before it", self.describe(one), damage
@@ -105,6 +103,10 @@ class Checkpoints:
     def describe(self, stored: Stored) -> str:
         """How a message names it."""
         return f"{self.store}/{stored.name}"
+
+    def _read(self, stored: Stored, wanted: format.Wanted) -> Checkpoint:
+        with self._opened(stored) as file:
+            return format.read(file, wanted)
 
     @contextmanager
     def _opened(self, stored: Stored) -> Iterator[BinaryIO]:

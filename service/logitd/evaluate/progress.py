@@ -36,10 +36,8 @@ class Progress:
 
     def add(self, learned: Learned, first_pass: bool) -> None:
         """An example that was learned before, in an earlier pass, has no part in the lifelong figures."""
-        if (
-            not _add_scores(self._totals, self._ring, boxed(learned.rows), learned.logits, first_pass)
-            < LARGEST_LOSS
-        ):
+        total_loss = _add_scores(self._totals, self._ring, boxed(learned.rows), learned.logits, first_pass)
+        if not total_loss < LARGEST_LOSS:  # NaN too
             raise Diverged
 
     def state(self, copy: Copier) -> State:

@@ -68,14 +68,14 @@ class Effects:
 
     def numbers(self) -> Iterator[list[NumericFeature]]:
         """Each number that has a slope or buckets, in chunks."""
-        matters = (self._weights[self._numerics["column"]] != 0) | (self._numerics["bucketed"] != 0)
+        matters = (self._weights[self._numerics["column"]] != 0) | self._numerics["bucketed"]
         return map(self._numbers, _chunks(np.flatnonzero(matters[1:]) + 1))
 
     def strongest(self, count: int) -> list[dict[str, Any]]:
         """The features that move the logit furthest. A number with buckets is judged over its usual values."""
         categories = self._weighted(Kind.CATEGORY)
         numerics = np.arange(1, len(self._numerics))
-        bucketed = self._numerics["bucketed"][1:] != 0
+        bucketed = self._numerics["bucketed"][1:]
         silenced = self._scalings["limit"][1:] == 0  # as a number that keeps rising is
         plain = numerics[~bucketed & ~silenced]
         curved = numerics[bucketed]
@@ -106,7 +106,7 @@ class Effects:
                 self._model.stored_names(columns),
                 self._weights[columns].tolist(),
                 self._scalings[["center", "gain", "limit"]][numerics].tolist(),
-                (self._numerics["bucketed"][numerics] != 0).tolist(),
+                self._numerics["bucketed"][numerics].tolist(),
                 strict=True,
             )
         ]
