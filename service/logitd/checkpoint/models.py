@@ -1,5 +1,6 @@
 """Loading a model from a checkpoint. The optimizers' state, which is most of the file, is passed over."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,20 +9,28 @@ from logitd.checkpoint import schema
 from logitd.checkpoint.contents import Checkpoint, Header
 from logitd.checkpoint.format import Keep, Wanted
 from logitd.checkpoint.series import Checkpoints, Stored
-from logitd.compiled.arrays import restored
+from logitd.compiled.arrays import restored, under
 from logitd.compiled.jit import Array
+from logitd.evaluate.contributions import CONTRIBUTION, deviations
 from logitd.faults import Refusal
 from logitd.features.lookup import NUMERIC, whole_lookup
 from logitd.features.names import FeatureNames, KnownFields
 from logitd.features.scaling import SCALING
+from logitd.features.terms import restored_layout
 from logitd.model.model import Identity, Model, Which
+from logitd.model.strongest import Usage
 from logitd.settings.model import ModelSettings, checked
 
-# The arrays of each model's weights, and of its scalings.
+# The array of each model's weights, and the prefix of those of its scalings and terms.
 _PARAMETERS: dict[Which, tuple[str, str]] = {
-    "latest": ("weights", "table.scalings"),
-    "best": ("windows.best.weights", "windows.best.scalings"),
+    "latest": ("weights", "table"),
+    "best": ("windows.best.weights", "windows.best"),
 }
+_SEEN = [f"{optimizer}.coordinates.seen" for optimizer in schema.OPTIMIZERS]
+USAGE_ARRAYS = [
+    *_SEEN,
+    *schema.names_under("windows.contributions", "table.numerics.lowest", "table.numerics.highest"),
+]
 
 
 class Loaded(NamedTuple):
@@ -29,14 +38,29 @@ class Loaded(NamedTuple):
 
     model: Model
     header: Header
+    others: dict[str, Array]  # the further arrays that were asked for
 
 
-def load_model(checkpoints: Checkpoints, name: str) -> Loaded:
+def load_model(checkpoints: Checkpoints, name: str, others: Sequence[str] = ()) -> Loaded:
     """The model that --model names. A damaged checkpoint gives way to the one before, unless it was named."""
     stored = candidate(checkpoints, name)
-    found = None if name.isdecimal() else checkpoints.latest(wanted=arrays_needed(name))
-    stored, checkpoint = found or (stored, checkpoints.load(stored, arrays_needed(name)))
-    return Loaded(take_model(checkpoint, stored.number, name), checkpoint.header)
+    wanted = {**arrays_needed(name), **dict.fromkeys(others, Keep.PLAIN)}
+    found = None if name.isdecimal() else checkpoints.latest(wanted=wanted)
+    stored, checkpoint = found or (stored, checkpoints.load(stored, wanted))
+    arrays = {other: checkpoint.arrays[other] for other in others if other in checkpoint.arrays}
+    return Loaded(take_model(checkpoint, stored.number, name), checkpoint.header, arrays)
+
+
+def usage_of(model: Model, arrays: dict[str, Array]) -> Usage:
+    """From the USAGE_ARRAYS of the model's checkpoint. One of format 1 has no counts and no contributions."""
+    state = schema.state_of(arrays)
+    contributions = restored(state.get("windows.contributions", np.zeros(0, CONTRIBUTION)), CONTRIBUTION)
+    return Usage(
+        seen=next((arrays[name] for name in _SEEN if name in arrays), np.zeros(len(model.weights))),
+        lowest=state["table.numerics"]["lowest"],
+        highest=state["table.numerics"]["highest"],
+        effects=deviations(contributions, model.lookup.layout.terms),
+    )
 
 
 def candidate(checkpoints: Checkpoints, name: str) -> Stored:
@@ -57,14 +81,9 @@ def arrays_needed(name: str) -> Wanted:
 
     Names are as large as all the rest, and scoring needs none. Compressed, two full models fit a small replica.
     """
-    weights, scalings = _PARAMETERS[_which(name)]
-    statistics = ("column", "bucketed", "mean", "variance", "lowest", "highest")
-    plain = [
-        weights,
-        "table.columns.key",
-        *(f"{scalings}.{field}" for field in ("center", "gain", "limit")),
-        *(f"table.numerics.{field}" for field in statistics),
-    ]
+    weights, prefix = _PARAMETERS[_which(name)]
+    own = schema.names_under(*(f"{prefix}.{part}" for part in ("scalings", "terms", "term_names")))
+    plain = [weights, "table.columns.key", "table.numerics.column", *own]
     names = ["table.names", *(f"table.columns.{field}" for field in ("name_stop", "kind", "bucket"))]
     return dict.fromkeys(plain, Keep.PLAIN) | dict.fromkeys(names, Keep.COMPRESSED)
 
@@ -73,15 +92,16 @@ def take_model(checkpoint: Checkpoint, number: int, name: str) -> Model:
     """The model that --model names. It empties the checkpoint, so that each array is freed once it is used."""
     state = schema.state_of(checkpoint.arrays)
     checkpoint.arrays.clear()
-    weights_name, scalings_name = _PARAMETERS[_which(name)]
+    weights_name, prefix = _PARAMETERS[_which(name)]
     columns = state["table.columns"]
-    numerics = restored(state["table.numerics"], NUMERIC)
-    usual_values = _usual_values(state.pop("table.numerics"))
+    numerics = restored(state.pop("table.numerics"), NUMERIC)
     # The best model may be older than the table. Zeros stand for what came later.
     weights = restored(state.pop(weights_name), float, len(columns["key"]))
-    scalings = restored(state.pop(scalings_name), SCALING, len(numerics))
-    lookup = whole_lookup(np.ascontiguousarray(columns["key"]), numerics, scalings)
-    for array in (*lookup, weights):
+    scalings = restored(state.pop(f"{prefix}.scalings"), SCALING, len(numerics))
+    lookup = whole_lookup(
+        np.ascontiguousarray(columns["key"]), numerics, scalings, restored_layout(under(prefix, state))
+    )
+    for array in (lookup.slots, numerics, scalings, weights):
         array.flags.writeable = False
     return Model(
         identity=Identity(_which(name), number, checkpoint.header.summary["examples"]),
@@ -91,7 +111,6 @@ def take_model(checkpoint: Checkpoint, number: int, name: str) -> Model:
         names=FeatureNames(
             state["table.names"], columns["name_stop"], columns["kind"], columns["bucket"], KnownFields()
         ),
-        usual_values=usual_values,
     )
 
 
@@ -114,13 +133,3 @@ def ready_to_predict(model: Model, negative_rate: float) -> Model:
 
 def _which(name: str) -> Which:
     return "best" if name == "best" else "latest"
-
-
-def _usual_values(statistics: dict[str, Array]) -> tuple[tuple[float, float], ...]:
-    """Two deviations on either side of the mean, within the values that were seen."""
-    mean, variance, lowest, highest = (
-        statistics[name][statistics["bucketed"] != 0] for name in ("mean", "variance", "lowest", "highest")
-    )
-    reach = 2 * np.sqrt(variance)
-    low, high = np.clip([mean - reach, mean + reach], lowest, highest).tolist()
-    return tuple(zip(low, high, strict=True))

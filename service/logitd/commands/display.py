@@ -22,16 +22,19 @@ def show(described: dict[str, Any], summary: dict[str, Any], notice: str | None)
     """Print what `inspect --json` would, as tables."""
     console = Console(markup=False, highlight=False, emoji=False)
     model = described["model"]
+    largest = max((one["effect"] or 0 for one in described["fields"] + described["crosses"]), default=0)
     sections = {
+        "How far each field moves the log odds (standard deviation)": _terms(
+            "field", described["fields"], largest
+        ),
+        "Crosses that it found": _terms("cross", described["crosses"], largest),
+        f"Strongest features (intercept {described['intercept']:+.3f})": _effects(described["strongest"]),
         f"The {model['which']} model of checkpoint {model['checkpoint']}": _pairs(
             (name.replace("_", " "), value) for name, value in summary.items() if value not in (None, {})
         ),
         "Settings": _pairs(_settings(described["settings"])),
         "Place in the stream": _pairs(_positions(described["position"])),
         "Checkpoints": _checkpoints(described["checkpoints"], model["checkpoint"]),
-        f"Strongest effects on the log odds (intercept {described['intercept']:+.3f})": _effects(
-            described["strongest"]
-        ),
     }
     for title, table in sections.items():
         if table.row_count:
@@ -89,24 +92,46 @@ def _checkpoints(checkpoints: list[dict[str, Any]], chosen: int) -> Table:
     return table
 
 
+def _terms(kind: str, terms: list[dict[str, Any]], largest: float) -> Table:
+    table = _table(
+        Column(kind, overflow="fold"), Column("effect", justify="right", no_wrap=True), Column(no_wrap=True)
+    )
+    for one in terms:
+        effect = one["effect"]
+        table.add_row(
+            _name(one[kind]), "new" if effect is None else f"{effect:.3f}", _bar(effect, largest, "cyan")
+        )
+    return table
+
+
 def _effects(effects: list[dict[str, Any]]) -> Table:
     table = _table(
         Column("feature", overflow="fold"),
+        Column("seen", justify="right", no_wrap=True),
         Column("effect", justify="right", no_wrap=True),
         Column(no_wrap=True),
         Column("over its usual values" if any(one["kind"] == "number" for one in effects) else ""),
     )
+    largest = max((abs(one["effect"]) for one in effects), default=0)
     for one in effects:
         colour = "green" if one["effect"] > 0 else "red"
-        name = for_terminal(one["feature"])
-        cells = max(1, round(BAR_CELLS * abs(one["effect"] / effects[0]["effect"])))
         table.add_row(
-            name if len(name) <= NAME_CELLS else f"{name[:NAME_CELLS]}…",
+            _name(one["feature"]),
+            format_value(one["seen"]) if one["seen"] else "",
             Text(f"{one['effect']:+.3f}", colour),
-            Text("■" * cells, colour),
+            _bar(one["effect"], largest, colour),
             _shape(one),
         )
     return table
+
+
+def _name(name: str) -> str:
+    name = for_terminal(name)
+    return name if len(name) <= NAME_CELLS else f"{name[:NAME_CELLS]}…"
+
+
+def _bar(effect: float | None, largest: float, colour: str) -> Text:
+    return Text("■" * max(1, round(BAR_CELLS * abs(effect) / largest)) if effect else "", colour)
 
 
 def _shape(effect: dict[str, Any]) -> str:
@@ -117,7 +142,5 @@ def _shape(effect: dict[str, Any]) -> str:
     values, heights = zip(*effect["curve"], strict=True)
     low = min(heights)
     rise = max(heights) - low
-    if not rise:
-        return f"at {values[0]:.4g}"
     line = "".join(_LEVELS[round((height - low) / rise * (len(_LEVELS) - 1))] for height in heights)
     return f"{line} {values[0]:.4g} to {values[-1]:.4g}"

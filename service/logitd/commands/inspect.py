@@ -4,24 +4,28 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from logitd.checkpoint.models import load_model, why_useless
+from logitd.checkpoint.models import USAGE_ARRAYS, load_model, usage_of, why_useless
 from logitd.checkpoint.series import Checkpoints, Stored, checkpoints_at
+from logitd.features.rows import INTERCEPT
 from logitd.messages import Position
-from logitd.model.effects import Effects
+from logitd.model.strongest import strongest_features, terms_by_effect
 from logitd.settings.model import Settings
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
     checkpoints = checkpoints_at(settings.state_dir)
-    model, header = load_model(checkpoints, settings.model)
-    effects = Effects(model)
+    model, header, arrays = load_model(checkpoints, settings.model, USAGE_ARRAYS)
+    usage = usage_of(model, arrays)
+    fields, crosses = terms_by_effect(model, usage)
     described = header.summary | {
         "model": model.identity._asdict(),
         "settings": header.settings,
         "position": {kind: _position(position) for kind, position in header.ledger.positions.items()},
         "checkpoints": [_checkpoint(checkpoints, stored) for stored in checkpoints.stored()],
-        "intercept": effects.intercept,
-        "strongest": effects.strongest(settings.top),
+        "fields": fields[: settings.top],
+        "crosses": crosses,
+        "intercept": float(model.weights[INTERCEPT]),
+        "strongest": strongest_features(model, usage, settings.top),
     }
     if as_json:
         print(json.dumps(described))

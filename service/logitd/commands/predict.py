@@ -38,7 +38,7 @@ def main(settings: Settings, files: list[str]) -> int:
         if isinstance(batch, Batch):
             problems.note(batch)
             if not problems.knew_a_feature:
-                problems.knew_a_feature = bool(scorer.terms(model, batch.examples).columns.any())
+                problems.knew_a_feature = scorer.knows_any(model, batch.examples)
             _print(_in_line_with(batch.outcomes, scorer.probabilities(model, batch.examples)))
     problems.report()
     return 0

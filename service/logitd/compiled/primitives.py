@@ -18,7 +18,7 @@ _TWO_WORDS = types.UniTuple(types.uint64, 2)
 
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Declare a numba intrinsic: a function from argument types to a signature and a code emitter."""
-    return cast(Callable[..., Any], intrinsic(definition))
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(definition))
 
 
 def address_of(context: Any, builder: Any, kind: Any, array: Any, index: Any, size: Any = None) -> Any:

@@ -127,6 +127,45 @@ def block_at(_: Any, scratch: Any, index: Any) -> Any:
     return _Block(scratch.dtype)(scratch, types.int64), emit
 
 
+def _fields(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    """The address of the named field in each of the eight records that are listed."""
+    records_kind, name, numbers_kind, *_ = signature.args
+    records, _, numbers, index, *_ = given
+    first = address_of(context, builder, numbers_kind, numbers, index, LANES)
+    listed = builder.bitcast(first, context.get_value_type(numbers_kind.dtype).as_pointer())
+    offset = _INT(records_kind.dtype.offset(name.literal_value) // 8)
+    for lane in range(LANES):
+        place = builder.zext(builder.load(builder.gep(listed, [_INT(lane)])), index.type)
+        record = address_of(context, builder, records_kind, records, place, 1)
+        yield builder.gep(builder.bitcast(record, _DOUBLE.as_pointer()), [offset])
+
+
+@primitive
+def lanes_from(_: Any, records: Any, field: Any, numbers: Any, index: Any) -> Any:
+    """Load one field of the eight records that `numbers` lists from `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        lanes = _VECTOR(None)
+        for lane, address in enumerate(_fields(context, builder, signature, given)):
+            lanes = builder.insert_element(lanes, builder.load(address), _INT(lane))
+        return lanes
+
+    return _LANES(records, field, numbers, types.int64), emit
+
+
+@primitive
+def add_each(_: Any, records: Any, field: Any, numbers: Any, index: Any, lanes: Any) -> Any:
+    """Add each lane to that field of its record, in order. A record may be listed more than once."""
+
+    def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        for lane, address in enumerate(_fields(context, builder, signature, given)):
+            builder.store(
+                builder.fadd(builder.load(address), builder.extract_element(given[4], _INT(lane))), address
+            )
+
+    return types.void(records, field, numbers, types.int64, _LANES), emit
+
+
 def _groups(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     """For each group of fields: where it lies in the eight records, and where its fields lie in the block."""
     _, records_kind, numbers_kind, _ = signature.args

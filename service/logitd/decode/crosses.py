@@ -1,5 +1,7 @@
 """--cross: a further feature for each pair of features from two fields."""
 
+import math
+
 from logitd import limits
 from logitd.compiled.jit import at, inline
 from logitd.compiled.primitives import copy_record
@@ -70,9 +72,13 @@ def _write_pair(out: Decoded, pairs: Entries, index: int, left: int, right: int)
     partners = out.partners
     product = partners.values[at(left)] * partners.values[at(right)]
     pairs.keys[at(index)] = joined(partners.keys[at(left)], partners.keys[at(right)])
-    pairs.values[at(index)] = max(-limits.NUMBER_SIZE, min(product, limits.NUMBER_SIZE))
+    is_too_large = abs(product) > limits.NUMBER_SIZE  # and NaN, for a missing value, stays NaN
+    pairs.values[at(index)] = math.copysign(limits.NUMBER_SIZE, product) if is_too_large else product
     copy_record(pairs.names, index, partners.names, left)
-    pairs.names[at(index)].partner = right
+    name = pairs.names[at(index)]
+    name.partner = right
+    name.sparse |= partners.names[at(right)].sparse
+    name.retired |= partners.names[at(right)].retired
 
 
 @inline

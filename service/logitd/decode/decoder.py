@@ -35,7 +35,7 @@ class Decoder:
     """For one thread at a time. Without `labelled`, labels, weights and --where play no part."""
 
     def __init__(self, settings: FieldSettings, textbook: bool = False, labelled: bool = True) -> None:
-        self._patterns = compile_patterns(settings, whole_categories=not textbook, labelled=labelled)
+        self._patterns = compile_patterns(settings, enriched=not textbook, labelled=labelled)
         self._tree = new_tree()
 
     def initial_outcomes(self, messages: Messages) -> Array:

@@ -22,8 +22,17 @@ _ROOM = MOST_ENTRIES + limits.FEATURES
 
 HEAD = np.dtype([("label", "f8"), ("weight", "f8"), ("numbers_stop", "i8"), ("categories_stop", "i8")])
 
-# `start` and `stop` span a category's text. A crossed feature has a `partner`.
-NAME = np.dtype([("field", "i4"), ("partner", "i4"), ("start", "i4"), ("stop", "i4")])
+NAME = np.dtype(
+    [
+        ("field", "i4"),
+        ("partner", "i4"),  # of a crossed feature
+        ("start", "i4"),  # this and the next span a category's text
+        ("stop", "i4"),
+        ("sparse", "?"),  # a vector's coordinate: zero may be left out, so a missing value is given as NaN
+        ("retired", "?"),  # a category that only the models of format 1 have: no model admits it
+    ],
+    align=True,
+)
 
 # Features of one kind, with an entry for each time that an example has one. Categories leave `values` unused.
 _ENTRIES = np.dtype([("keys", "u8", (_ROOM,)), ("values", "f8", (_ROOM,)), ("names", NAME, (_ROOM,))])

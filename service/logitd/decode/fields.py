@@ -7,7 +7,7 @@ from logitd.compiled.jit import Array, Record, at, inline
 from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, copy_record, rarely
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import NO_KEY, Key, joined, key_of
-from logitd.decode.numbers import write_integer
+from logitd.decode.numbers import NINE, ZERO, write_integer
 from logitd.decode.patterns import Patterns, Use, matches, may_match_longer
 from logitd.decode.tree import FULL_FIELDS, FULL_PATHS, IGNORED, TOP, Field, Tree
 
@@ -28,7 +28,7 @@ def init_tree(tree: Tree, patterns: Patterns) -> None:
     top.cost = 1
     top.allowed = not patterns.has_allow_list
     top.in_example = not patterns.has_root
-    top.has_ids = patterns.whole_categories
+    top.enriched = patterns.enriched
     _apply_names(tree, patterns, top)
     _derive_flags(top)
 
@@ -117,6 +117,8 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
     child.name_start = own if names_restart else child.path_start + parent.name_start - parent.path_start
 
     _apply_settings(tree, patterns, child)
+    is_inferred = child.enriched and child.learned and not (child.text or child.categorical)
+    child.is_coordinate = is_inferred and _ends_in_index(paths, child.name_start, child.path_stop)
     child.key = key_of(NO_KEY, paths, child.name_start, child.path_stop)
     child.cost = 1 + ((child.path_stop - child.path_start) << 32)
     tree.index[at(_slot(tree, address))] = child.number
@@ -126,6 +128,15 @@ def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, a
     tree.longest_path = max(tree.longest_path, child.path_stop - child.path_start)
     tree.is_full = tree.size > FULL_FIELDS or tree.paths_stop > FULL_PATHS
     return int(child.number)
+
+
+@inline
+def _ends_in_index(paths: Array, start: int, stop: int) -> bool:
+    """Whether the last part of this dotted name is all digits."""
+    first = stop
+    while first > start and ZERO <= paths[at(first - 1)] <= NINE:
+        first -= 1
+    return first < stop and (first == start or paths[at(first - 1)] == DOT)
 
 
 @inline

@@ -19,12 +19,13 @@ from logitd.decode.roles import (
     end_features,
     keep_features,
     reject_container,
+    take_boolean,
     take_number,
+    take_special,
     take_string,
-    take_word,
 )
 from logitd.decode.tree import IGNORED, TOP, Field, Tree
-from logitd.decode.values import SPACE
+from logitd.decode.values import SPACE, add_missing
 from logitd.outcomes import Outcome
 
 OPEN_OBJECT, CLOSE_OBJECT, COMMA, LOWER_T, LOWER_F, LOWER_N = b"{},tfn"
@@ -73,7 +74,7 @@ def scan_json(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: int
             guess = tree.inside[at(field)]
             index += 1
         else:
-            index = _take_unquoted(out, patterns, record, index)
+            index = _take_unquoted(out, patterns, record, index, field == parent)
         if rarely(index == BROKEN):
             return Outcome.MALFORMED.value
 
@@ -160,33 +161,35 @@ def _take_string(out: Decoded, patterns: Patterns, field: Field, start: int, is_
 
 
 @inline
-def _take_unquoted(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
+def _take_unquoted(out: Decoded, patterns: Patterns, field: Field, start: int, is_tag: bool) -> int:
     """Take a number or a word, and return the index after it, or BROKEN."""
     number = read_number(out.text, start, out.counts.text)
     if rarely(not number.is_json):
-        return _take_word(out, patterns, field, start)
+        return _take_word(out, patterns, field, start, is_tag)
     take_number(out, patterns, field, number)
     return number.stop
 
 
 @inline
-def _take_word(out: Decoded, patterns: Patterns, field: Field, start: int) -> int:
+def _take_word(out: Decoded, patterns: Patterns, field: Field, start: int, is_tag: bool) -> int:
     """Take true, false, null, or Python's NaN or Infinity; return the index after it, or BROKEN."""
     text = out.text
-    if _starts_with(text, start, _NULL, 4):
-        return start + 4
-    if _starts_with(text, start, _NAN, 3):
-        return start + 3
-    unsigned = start + (text[at(start)] == MINUS)
-    infinite = _starts_with(text, unsigned, _INFINITY, 8)
+    length = 4 * _starts_with(text, start, _NULL, 4) + 3 * _starts_with(text, start, _NAN, 3)
+    if length:
+        add_missing(out, field)
+        return start + length
     length = 4 * _starts_with(text, start, _TRUE, 4) + 5 * _starts_with(text, start, _FALSE, 5)
-    if not (length or infinite):
+    if length:
+        take_boolean(out, patterns, field, start, start + length, is_tag)
+        return start + length
+    unsigned = start + (text[at(start)] == MINUS)
+    if not _starts_with(text, unsigned, _INFINITY, 8):
         return BROKEN
-    stop: int = unsigned + 8 if infinite else start + length
-    if infinite and field.learned:
+    if field.learned:
         out.message.feature_fault = Outcome.NUMBER_TOO_LARGE.value
-    take_word(out, patterns, field, start, stop, not infinite)
-    return stop
+    if field.special:
+        take_special(out, patterns, field.role, field.conditions, start, unsigned + 8, False)
+    return int(unsigned + 8)
 
 
 @inline

@@ -196,6 +196,13 @@ def write_integer(text: Array, start: int, number: int) -> int:
 
 
 @inline
+def write_signed(text: Array, start: int, number: int, is_negative: bool) -> int:
+    """As `write_integer`, with a minus sign where it is asked for."""
+    text[at(start)] = MINUS
+    return write_integer(text, start + is_negative, abs(number))
+
+
+@inline
 def write_plainly(text: Array, number: Numeral, start: int) -> tuple[int, bool]:
     """Write the one spelling that all equal numbers share; where it stops, and whether it is whole.
 

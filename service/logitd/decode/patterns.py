@@ -54,11 +54,11 @@ class Patterns(NamedTuple):
     has_root: bool
     has_allow_list: bool
     skip_unlabelled: bool
-    whole_categories: bool
+    enriched: bool
     labelled: bool
 
 
-def compile_patterns(settings: FieldSettings, whole_categories: bool, labelled: bool) -> Patterns:
+def compile_patterns(settings: FieldSettings, enriched: bool, labelled: bool) -> Patterns:
     """Turn the field settings into `Patterns`."""
     text = bytearray()
 
@@ -85,7 +85,7 @@ def compile_patterns(settings: FieldSettings, whole_categories: bool, labelled: 
         has_root=bool(settings.root_field),
         has_allow_list=bool(settings.fields),
         skip_unlabelled=settings.skip_unlabelled,
-        whole_categories=whole_categories,
+        enriched=enriched,
         labelled=labelled,
     )
 

@@ -8,7 +8,7 @@ from logitd.decode.examples import Decoded
 from logitd.decode.numbers import Numeral, fills, read_signed_number
 from logitd.decode.patterns import Patterns, Use, matches
 from logitd.decode.tree import Field
-from logitd.decode.values import add_category, add_number, add_string, is_plain_decimal, spell
+from logitd.decode.values import add_boolean, add_number, add_string, is_plain_decimal, spell
 from logitd.outcomes import Outcome
 
 UNREADABLE = -1.0  # as a weight: rejected like any negative one
@@ -35,14 +35,12 @@ def take_number(out: Decoded, patterns: Patterns, field: Field, number: Numeral)
 
 
 @inline
-def take_word(
-    out: Decoded, patterns: Patterns, field: Field, start: int, stop: int, is_category: bool
-) -> None:
-    """Take a word that is not in quotes, such as true, by its field's role."""
+def take_boolean(out: Decoded, patterns: Patterns, field: Field, start: int, stop: int, is_tag: bool) -> None:
+    """Take true or false, not in quotes, by its field's role."""
     if field.special:
         take_special(out, patterns, field.role, field.conditions, start, stop, False)
-    if field.learned and is_category:
-        add_category(out, field, start, stop, True)
+    if field.learned:
+        add_boolean(out, field, start, stop, is_tag)
 
 
 @inline

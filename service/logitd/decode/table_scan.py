@@ -21,7 +21,7 @@ from logitd.compiled.primitives import (
 )
 from logitd.decode.examples import Decoded
 from logitd.decode.fields import FIELD_BUDGET, item_field, named_child, over_budget
-from logitd.decode.numbers import MINUS, PLUS, POINT, read_number, write_integer
+from logitd.decode.numbers import MINUS, PLUS, POINT, read_number, write_signed
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import (
     NO_FEATURES_KEY,
@@ -29,14 +29,14 @@ from logitd.decode.roles import (
     end_features,
     keep_features,
     reject_container,
+    take_boolean,
     take_number,
     take_string,
     take_weight,
-    take_word,
 )
 from logitd.decode.tree import IGNORED, TOP, Field, Tree
 from logitd.decode.unicode import read_character, write_character
-from logitd.decode.values import add_numeric
+from logitd.decode.values import add_missing, add_numeric
 from logitd.outcomes import Outcome
 from logitd.tables.columns import Cell, Columns
 
@@ -90,7 +90,9 @@ def scan_row(out: Decoded, tree: Tree, patterns: Patterns, table: Columns, memo:
             reject_container(out, record.role)
             level = out.levels[at(depth)]
             _enter(level, table, field, node, index)
-        elif kind != Cell.NULL and (record.learned or record.special):
+        elif kind == Cell.NULL:
+            add_missing(out, record)
+        elif record.learned or record.special:
             fault = _take_cell(out, patterns, record, table, cell, field == level.field, text_limit)
             if rarely(fault):
                 return fault
@@ -161,7 +163,7 @@ def _take_cell(
     if kind <= Cell.NUMERAL:
         take_number(out, patterns, field, read_number(out.text, start, stop + 1))
     elif rarely(kind >= Cell.FALSE):
-        take_word(out, patterns, field, start, stop, True)
+        take_boolean(out, patterns, field, start, stop, is_tag)
     elif table.is_ascii or _is_utf8(out.text, start, stop):
         take_string(out, patterns, field, start, stop, is_tag)
     else:
@@ -181,6 +183,7 @@ def _needs_digits(field: Field, value: float) -> bool:
 @inline
 def _take_fraction(out: Decoded, field: Field, value: float) -> None:
     if rarely(math.isnan(value)):
+        add_missing(out, field)
         return
     if rarely(not field.ordinary):
         take_weight(out, field.role, value)
@@ -200,7 +203,7 @@ def _write_cell(text: Array, start: int, table: Columns, kind: int, value: int, 
     if is_text:
         copy_bytes(text, start, table.text, value, length)
     elif kind == Cell.INTEGER:
-        stop = _write_signed(text, start, value, value < 0)
+        stop = write_signed(text, start, value, value < 0)
     elif kind == Cell.FLOAT:
         stop = _write_float(text, start, max(-_LARGEST, min(float_of(value), _LARGEST)))
     elif kind == Cell.BYTES:
@@ -216,16 +219,10 @@ def _write_cell(text: Array, start: int, table: Columns, kind: int, value: int, 
 
 
 @inline
-def _write_signed(text: Array, start: int, number: int, is_negative: bool) -> int:
-    text[at(start)] = MINUS
-    return write_integer(text, start + is_negative, abs(number))
-
-
-@inline
 def _write_float(text: Array, start: int, value: float) -> int:
     """With the fewest digits that read back as the same value, as JSON's writers do."""
     if value == np.floor(value) and abs(value) < _EXACT:
-        return _write_signed(text, start, int(value), bits_of(value) < 0)
+        return write_signed(text, start, int(value), bits_of(value) < 0)
     stop = start
     # Trailing zeros are dropped, so 15 digits cover every shorter spelling, except of the very smallest floats.
     for digits in range(15 if abs(value) >= _SMALLEST_NORMAL else 1, 18):

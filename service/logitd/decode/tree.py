@@ -45,7 +45,8 @@ FIELD = np.dtype(
         ("pruned", "?"),  # nothing below it matters
         ("text", "?"),
         ("categorical", "?"),
-        ("has_ids", "?"),  # a whole number may be one
+        ("enriched", "?"),  # ids, booleans, times and coordinates are recognised, as without --textbook
+        ("is_coordinate", "?"),  # of a vector: the last part of its name is a number
     ],
     align=True,
 )

@@ -14,7 +14,7 @@ from logitd.decode.numbers import Numeral, fills, read_signed_number
 from logitd.decode.patterns import Patterns, Use
 from logitd.decode.roles import UNREADABLE, take_special
 from logitd.decode.tree import IGNORED, TOP, Field, Tree
-from logitd.decode.values import SPACE, add_number, add_numeric, add_string
+from logitd.decode.values import SPACE, add_missing, add_number, add_numeric, add_string
 from logitd.outcomes import Outcome
 
 BAR, COLON, EQUALS, APOSTROPHE, HASH, NEWLINE = b"|:='#\n"
@@ -99,17 +99,18 @@ def _read_features(
             opens_namespace = True
             start += 1
         index = stop = _token_stop(text, start)
+        is_missing = False
         if text[at(stop)] == COLON and not _starts_number(text[at(stop + 1)]) and not opens_namespace:
-            if _is_missing(text, stop + 1):
-                index = _token_stop(text, stop + 1)
-                unnamed += start == stop
-                continue
-            index = stop = _chain_stop(text, stop)
+            is_missing = _is_missing(text, stop + 1)
+            if not is_missing:
+                index = stop = _chain_stop(text, stop)
         has_value = text[at(stop)] == COLON
-        if is_libsvm and (opens_namespace or not has_value or start == stop):
+        if is_libsvm and not is_missing and (opens_namespace or not has_value or start == stop):
             return Outcome.MALFORMED.value
         number = Numeral(1.0, start, start, start, start, start, 0, False, False)
-        if has_value:
+        if rarely(is_missing):
+            index = _token_stop(text, stop + 1)
+        elif has_value:
             number = read_signed_number(text, stop + 1, out.counts.text)
             index = number.stop
             ends_token = text[at(index)] <= SPACE or text[at(index)] == BAR
@@ -126,7 +127,11 @@ def _read_features(
                 unnamed += 1
             else:
                 field = named_child(tree, patterns, namespace, text, start, stop)
-            _take_number(out, patterns, tree.fields[at(max(field, IGNORED))], number, scale)
+            record = tree.fields[at(max(field, IGNORED))]
+            if rarely(is_missing):
+                add_missing(out, record)
+            else:
+                _take_number(out, patterns, record, number, scale)
         else:
             field = _take_word(out, tree, patterns, namespace, start, stop)
         budget -= tree.fields[at(max(field, IGNORED))].cost

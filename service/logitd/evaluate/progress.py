@@ -1,10 +1,10 @@
-"""Progressive validation: how each example was scored just before it was learned."""
+"""Progressive validation: how each example was scored by the last snapshot of the served model before it."""
 
 import numpy as np
 
-from logitd.compiled.arrays import Boxed, Copier, State, boxed, restored
-from logitd.compiled.jit import Array, Record, at, inline, kernel
-from logitd.learn.trainer import Diverged, Learned
+from logitd.compiled.arrays import Copier, State, restored
+from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.learn.trainer import Diverged
 from logitd.model.logistic import loss
 
 RECENT = 10_000
@@ -34,9 +34,9 @@ class Progress:
         """The last RECENT scores or fewer, in no order."""
         return self._ring[: self._totals["examples"][0]]
 
-    def add(self, learned: Learned, first_pass: bool) -> None:
+    def add(self, steps: Array, first_pass: bool) -> None:
         """An example that was learned before, in an earlier pass, has no part in the lifelong figures."""
-        total_loss = _add_scores(self._totals, self._ring, boxed(learned.rows), learned.logits, first_pass)
+        total_loss = _add_scores(self._totals, self._ring, steps, first_pass)
         if not total_loss < LARGEST_LOSS:  # NaN too
             raise Diverged
 
@@ -49,25 +49,25 @@ class Progress:
 
 
 @inline
-def remember(ring: Array, count: int, head: Record, logit: float, cost: float) -> None:
+def remember(ring: Array, count: int, label: float, weight: float, logit: float, cost: float) -> None:
     """Put a score in a ring that has had `count` before it."""
     score = ring[at(count) % at(RECENT)]
     score.logit = logit
-    score.label = head.label
-    score.weight = head.weight
+    score.label = label
+    score.weight = weight
     score.cost = cost
 
 
 @kernel
-def _add_scores(totals: Array, ring: Array, rows: Boxed, logits: Array, first_pass: bool) -> float:
+def _add_scores(totals: Array, ring: Array, steps: Array, first_pass: bool) -> float:
     total = totals[0]
-    for row in range(len(logits)):
-        head = rows[0].heads[at(row + 1)]
-        cost = loss(logits[at(row)], head.label)
-        remember(ring, total.examples, head, logits[at(row)], cost)
+    for row in range(len(steps)):
+        step = steps[at(row)]
+        cost = loss(step.logit, step.label)
+        remember(ring, total.examples, step.label, step.weight, step.logit, cost)
         total.examples += 1
         if first_pass:
-            total.weight += head.weight
-            total.loss += head.weight * cost
-            total.positive += head.weight * head.label
+            total.weight += step.weight
+            total.loss += step.weight * cost
+            total.positive += step.weight * step.label
     return float(total.loss)

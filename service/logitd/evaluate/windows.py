@@ -5,16 +5,22 @@ next window, which it has not seen, beside the best model so far.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import Boxed, Copier, State, boxed, prefixed, reserved, restored, under
-from logitd.compiled.jit import Array, Record, at, inline, kernel, summing_kernel
-from logitd.compiled.primitives import prefetch
+from logitd.compiled.arrays import Copier, State, prefixed, reserved, restored, under
+from logitd.compiled.jit import Array, at, kernel, summing_kernel
+from logitd.decode.examples import Examples
+from logitd.evaluate.contributions import CONTRIBUTION, add_row, carried_over, deviations
 from logitd.evaluate.progress import RECENT, SCORE, remember
+from logitd.features.encode import Boxes, boxes_of, encode
+from logitd.features.index import Lookup
 from logitd.features.rows import INTERCEPT, Rows
-from logitd.features.scaling import CACHED_NUMERICS, SCALING, is_sampled, scaled
-from logitd.features.table import Kept
+from logitd.features.sampling import is_sampled
+from logitd.features.scaling import SCALING
+from logitd.features.table import FeatureTable, Kept
+from logitd.features.terms import layout_state, restored_layout
 from logitd.learn.penalties import Penalty, least_subgradient
 from logitd.learn.trainer import Parameters
 from logitd.model.logistic import loss, probability
@@ -24,7 +30,6 @@ SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
 MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
 SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # one example in so many, and no more than so many a window
-CACHED_COLUMNS = 2**14  # a model of no more stays in the cache, and needs no prefetching
 ENDLESS = 2**62
 
 WINDOW = np.dtype(
@@ -43,6 +48,22 @@ WINDOW = np.dtype(
 )
 
 
+class _Scoring(NamedTuple):
+    """A frozen model, as the kernel takes it."""
+
+    lookup: Lookup
+    weights: Array
+
+
+class _Sums(NamedTuple):
+    """What measuring adds to."""
+
+    windows: Array
+    ring: Array
+    gradient: Array
+    contributions: Array
+
+
 class Windows:
     """Holds the frozen and the best model, and measures both on the rows of the open window."""
 
@@ -55,6 +76,8 @@ class Windows:
         self._gradient = restored(state["gradient"], float, room)
         self.frozen = _restored_parameters(under("frozen", state))
         self.best = _restored_parameters(under("best", state))
+        saved = restored(state.get("contributions", np.zeros(0, CONTRIBUTION)), CONTRIBUTION)
+        self._contributions = saved if len(saved) else carried_over(saved, self.frozen.layout.terms, 0)
         if (self._window["l1"], self._window["l2"]) != penalty:
             self.reset_objective()
 
@@ -75,9 +98,20 @@ class Windows:
             return self._recent_objective()
         return None if math.isnan(value) else value
 
-    def measure(self, rows: Rows, count: int, seen: int) -> None:
-        """Score rows that follow `seen` examples. Their slopes' values are overwritten, so learn them first."""
-        _measure(self._windows, self.frozen, self.best, boxed(rows), count, seen, self._ring, self._gradient)
+    def effects(self, terms: Array) -> Array:
+        """How far each of these terms has lately moved the frozen models' logits."""
+        return deviations(self._contributions, terms)
+
+    def measure(
+        self, table: FeatureTable, examples: Examples, first: int, weights: Array, seen: int, scratch: Rows
+    ) -> None:
+        """Score an example for each importance weight, from `first` on. They follow `seen` others."""
+        frozen, best = (
+            _Scoring(table.lookup(model.scalings, model.layout), model.weights)
+            for model in (self.frozen, self.best)
+        )
+        sums = _Sums(self._windows, self._ring, self._gradient, self._contributions)
+        _measure(frozen, best, boxes_of(examples, scratch), first, weights, seen, sums)
 
     def close(self, width: int, whole_set: bool) -> None:
         """Judge the frozen model. Over a whole set, its objective there is exact and needs no smoothing."""
@@ -109,6 +143,7 @@ class Windows:
         )
         window["step_norm"] = step_norm if seen else math.nan
         self.frozen = model
+        self._contributions = carried_over(self._contributions, model.layout.terms, seen)
         self.schedule(seen, whole_set, until_full)
 
     def schedule(self, seen: int, whole_set: bool, until_full: int = ENDLESS) -> None:
@@ -123,9 +158,16 @@ class Windows:
 
     def state(self, width: int, copy: Copier) -> State:
         """Models are not copied: they never change."""
-        own = {"window": self._windows, "measured": self.measured, "gradient": self._gradient[:width]}
-        models = {**prefixed("frozen", self.frozen._asdict()), **prefixed("best", self.best._asdict())}
-        return {**{name: copy(array) for name, array in own.items()}, **models}
+        own = {
+            "window": self._windows,
+            "measured": self.measured,
+            "gradient": self._gradient[:width],
+            "contributions": self._contributions,
+        }
+        models = prefixed("frozen", _parameters_state(self.frozen)) | prefixed(
+            "best", _parameters_state(self.best)
+        )
+        return {name: copy(array) for name, array in own.items()} | models
 
     def _recent_objective(self) -> float:
         return float(np.average(self.measured["cost"], weights=self.measured["weight"]))
@@ -142,7 +184,12 @@ class Windows:
 
 
 def _restored_parameters(state: State) -> Parameters:
-    return Parameters(np.ascontiguousarray(state["weights"]), restored(state["scalings"], SCALING))
+    weights = np.ascontiguousarray(state["weights"])
+    return Parameters(weights, restored(state["scalings"], SCALING), restored_layout(state))
+
+
+def _parameters_state(model: Parameters) -> State:
+    return {"weights": model.weights, "scalings": model.scalings, **layout_state(model.layout)}
 
 
 def _empty_state() -> State:
@@ -150,71 +197,41 @@ def _empty_state() -> State:
     window["stop"] = SHORTEST
     window["sample_period"] = 1.0
     window[["objective", "best_objective", "gradient_norm", "step_norm", "nonzero"]] = math.nan
-    nothing = Parameters(np.zeros(1), np.zeros(1, SCALING))._asdict()
+    nothing = {"weights": np.zeros(1), "scalings": np.zeros(1, SCALING)}
     models = {**prefixed("frozen", nothing), **prefixed("best", nothing)}
     return {"window": window, "measured": np.zeros(0, SCORE), "gradient": np.zeros(1), **models}
 
 
 @kernel
 def _measure(
-    windows: Array,
-    frozen: Parameters,
-    best: Parameters,
-    box: Boxed,
-    count: int,
-    seen: int,
-    ring: Array,
-    gradient: Array,
+    frozen: _Scoring, best: _Scoring, boxes: Boxes, first: int, weights: Array, seen: int, sums: _Sums
 ) -> None:
-    window = windows[0]
-    rows = box[0]
-    row = _next_sampled(window, 0, count, seen)
-    while row < count:
-        head = rows.heads[at(row + 1)]
-        coming = _next_sampled(window, row + 1, count, seen)
-        if coming < count and len(frozen.weights) > CACHED_COLUMNS:
-            _prefetch_row(frozen, best, gradient, rows, coming)
-        logit = _score(frozen, rows, row)
-        error = head.weight * (probability(logit) - head.label)
-        for entry in range(rows.heads[at(row)].stop, head.stop):
-            gradient[rows.columns[at(entry)]] += error * rows.values[at(entry)]
-        cost = loss(logit, head.label) + window.frozen_penalty
-        remember(ring, window.measured, head, logit, cost)
+    """Each model makes its own row of an example, since their scalings and terms may differ."""
+    window = sums.windows[0]
+    rows = boxes[2][0]
+    measured_before = window.measured
+    for place in range(len(weights)):
+        if not is_sampled(seen + place, window.sample_period):
+            continue
+        weight = weights[at(place)]
+        encode(best.lookup, None, boxes, first + place, first + place + 1)
+        label = rows.heads[1].label
+        window.best_cost += weight * (loss(logit_of(best.weights, rows, 0), label) + window.best_penalty)
+
+        encode(frozen.lookup, None, boxes, first + place, first + place + 1)
+        logit = logit_of(frozen.weights, rows, 0)
+        error = weight * (probability(logit) - label)
+        for entry in range(rows.heads[1].stop):
+            if rows.columns[at(entry)] < len(frozen.weights):
+                sums.gradient[rows.columns[at(entry)]] += error * rows.values[at(entry)]
+        add_row(sums.contributions, frozen.weights, rows)
+        cost = loss(logit, label) + window.frozen_penalty
+        remember(sums.ring, window.measured, label, weight, logit, cost)
         window.measured += 1
-        window.weight += head.weight
-        window.frozen_cost += head.weight * cost
-        window.best_cost += head.weight * (loss(_score(best, rows, row), head.label) + window.best_penalty)
-        row = coming
-
-
-@inline
-def _score(model: Parameters, rows: Rows, row: int) -> float:
-    """The row's logit. Its slopes' values are left as this model scales them."""
-    for number in range(rows.heads[at(row)].slopes_stop, rows.heads[at(row + 1)].slopes_stop):
-        slope = rows.slopes[at(number)]
-        if slope.numeric < len(model.scalings):
-            rows.values[slope.entry] = scaled(model.scalings[slope.numeric], slope.unscaled)
-    return logit_of(model.weights, rows, row)
-
-
-@inline
-def _prefetch_row(frozen: Parameters, best: Parameters, gradient: Array, rows: Rows, row: int) -> None:
-    """Learning touches none of these arrays, so a large model's have left the cache."""
-    before, head = rows.heads[at(row)], rows.heads[at(row + 1)]
-    for entry in range(before.stop, head.stop):
-        for array in (frozen.weights, best.weights, gradient):
-            prefetch(array, rows.columns[at(entry)])
-    if len(frozen.scalings) > CACHED_NUMERICS:
-        for slope in range(before.slopes_stop, head.slopes_stop):
-            for scalings in (frozen.scalings, best.scalings):
-                prefetch(scalings, rows.slopes[at(slope)].numeric)
-
-
-@inline
-def _next_sampled(window: Record, row: int, count: int, seen: int) -> int:
-    while row < count and not is_sampled(seen + row, window.sample_period):
-        row += 1
-    return row
+        window.weight += weight
+        window.frozen_cost += weight * cost
+    for term in range(len(sums.contributions)):
+        sums.contributions[at(term)].examples += window.measured - measured_before
 
 
 @summing_kernel

@@ -28,7 +28,8 @@ def _rank(columns: Array, last_seen: Array, now: int, ranks: Array) -> None:
     for number in range(len(columns)):
         column = columns[at(number)]
         last = last_seen[at(number)]
-        seen_once = (column.first_seen == last) & (column.kind != Kind.BUCKET)  # buckets are few, and return
+        is_point = (column.kind == Kind.BUCKET) | (column.kind == Kind.GRID)  # these are few, and return
+        seen_once = (column.first_seen == last) & (not is_point)
         ranks[at(number)] = (seen_once << 32 | np.uint32(now - last)) << _COLUMN_BITS | number
     ranks[INTERCEPT] = INTERCEPT
 

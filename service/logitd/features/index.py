@@ -1,19 +1,13 @@
-"""The arrays that give every feature a column of its own, in order of first sight, and adding one to them."""
+"""The arrays that give every feature a column of its own, in order of first sight."""
 
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.jit import Array, Record, at, inline
-from logitd.compiled.primitives import copy_bytes
-from logitd.decode.examples import Decoded, name_length
-from logitd.decode.keys import Key
-from logitd.decode.tree import Tree
-from logitd.features.names import BEFORE_PARTNER, BEFORE_VALUE
-from logitd.features.scaling import start_statistics
-
-_BUCKET_STRIDE = np.uint64(0x4F1BBCDCBFA53E0B)
+from logitd.compiled.arrays import Boxed
+from logitd.compiled.jit import Array
+from logitd.features.terms import Layout
 
 
 class Kind(IntEnum):
@@ -23,6 +17,8 @@ class Kind(IntEnum):
     SLOPE = 1
     BUCKET = 2
     CATEGORY = 3
+    GRID = 4
+    DERIVED = 5
 
 
 # `first_seen` and `last_seen` are example numbers mod 2³².
@@ -49,9 +45,11 @@ class Index(NamedTuple):
     slots: Array
     numerics: Array
     scalings: Array
+    layout: Layout
     counts: Array
     columns: Array
     names: Array
+    survey: Boxed
     max_columns: int
     textbook: bool
 
@@ -60,61 +58,6 @@ class Lookup(NamedTuple):
     """The part of an index that is enough to make rows of known features."""
 
     slots: Array
-    numerics: Array  # each with the `column` of its slope, and whether it is `bucketed`
-    scalings: Array
-
-
-@inline
-def bucket_key(key: Key, bucket: int) -> Key:
-    """The key of one bucket of the number that has this key."""
-    return key + np.uint64(2 * bucket + 1) * _BUCKET_STRIDE
-
-
-@inline
-def admit(
-    index: Index, source: Decoded, tree: Tree, key: Key, place: int, kind: int, entry: int, bucket: int
-) -> None:
-    """Give a new feature a column and copy its name. A full table leaves the slot empty."""
-    counts = index.counts[0]
-    name = (source.categories if kind == Kind.CATEGORY else source.numbers).names[at(entry)]
-    end = index.columns[at(counts.columns - 1)].name_stop
-    counts.new_features += 1
-    if counts.columns > index.max_columns or end + name_length(source, tree, name) > len(index.names):
-        counts.refused += 1
-        return
-
-    end = _copy_name(index.names, end, source, tree, name)
-    if name.partner:
-        index.names[at(end)] = BEFORE_PARTNER
-        end = _copy_name(index.names, end + 1, source, tree, source.partners.names[at(name.partner)])
-    column = index.columns[at(counts.columns)]
-    column.key = key
-    column.kind = kind
-    column.bucket = bucket
-    column.name_stop = end
-    column.first_seen = counts.examples
-
-    slot = index.slots[at(place)]
-    slot.key = key
-    slot.target = counts.columns
-    slot.last_seen = counts.examples - 1
-    if kind == Kind.SLOPE:
-        numeric = index.numerics[at(counts.numerics)]
-        value = source.numbers.values[at(entry)]
-        start_statistics(numeric, index.scalings[at(counts.numerics)], value, counts.examples, index.textbook)
-        numeric.column = counts.columns
-        slot.target = counts.numerics
-        counts.numerics += 1
-    counts.columns += 1
-
-
-@inline
-def _copy_name(names: Array, end: int, source: Decoded, tree: Tree, name: Record) -> int:
-    field = tree.fields[at(name.field)]
-    copy_bytes(names, end, tree.paths, field.name_start, field.path_stop - field.name_start)
-    end += field.path_stop - field.name_start
-    if name.stop > name.start:
-        names[at(end)] = BEFORE_VALUE
-        copy_bytes(names, end + 1, source.text, name.start, name.stop - name.start)
-        end += 1 + name.stop - name.start
-    return int(end)
+    numerics: Array  # each with the `column` of its slope
+    scalings: Array  # a numeric feature past their end counts as unknown
+    layout: Layout

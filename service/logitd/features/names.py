@@ -1,5 +1,6 @@
 """The names of features. These hold users' data: never put one in a log, metric or page."""
 
+import re
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from logitd.compiled.jit import Array, at, kernel
 from logitd.compiled.primitives import BLOCK
 from logitd.decode.keys import NO_KEY, key_of
+from logitd.features.cells import Cut, describe
 
-Parts = list[list[str]]  # [field] or [field, category]; two of them for a crossed feature
-# UTF-8 never holds these two bytes, so they can part the pieces of a stored name.
-BEFORE_VALUE, BEFORE_PARTNER = 0xFF, 0xFE
+Parts = list[list[str]]  # [field] or [field, category]; one for each side of a crossed feature
+# UTF-8 never holds these bytes, so they can part the pieces of a stored name. A cell is its cut, its level and
+# its number, in decimal.
+BEFORE_VALUE, BEFORE_PARTNER, BEFORE_CELL = 0xFF, 0xFE, 0xFD
 _BEFORE_VALUE = bytes([BEFORE_VALUE])
 _BEFORE_PARTNER = bytes([BEFORE_PARTNER])
+_CELL = re.compile(rb"(.*)%c([1-5]) (-?\d+) (-?\d+)" % BEFORE_CELL, re.DOTALL)
 _CHUNK = 2**16  # names
 
 
@@ -62,12 +66,43 @@ class FeatureNames(NamedTuple):
         return np.unique(keys)
 
 
+class Cell(NamedTuple):
+    """One side of a derived feature, or a point of a grid."""
+
+    owner: bytes  # the stored name of the field
+    cut: Cut
+    level: int
+    value: int | str
+
+
 def parts(stored: bytes) -> Parts:
-    """The pieces of a stored name."""
-    return [
-        [piece.decode(errors="replace") for piece in part.split(_BEFORE_VALUE, 1)]
-        for part in stored.split(_BEFORE_PARTNER)
-    ]
+    """The pieces of a stored name. A cell is described in words."""
+    return [_pieces(part) for part in stored.split(_BEFORE_PARTNER)]
+
+
+def cells(stored: bytes) -> list[Cell]:
+    """The sides of a derived feature."""
+    return list(map(cell_in, stored.split(_BEFORE_PARTNER)))
+
+
+def cell_in(stored: bytes) -> Cell:
+    """The point of a grid, or the one side of a derived feature, that has this name."""
+    if cell := _CELL.fullmatch(stored):
+        return Cell(cell[1], Cut(int(cell[2])), int(cell[3]), int(cell[4]))
+    field, _, category = stored.partition(_BEFORE_VALUE)
+    return Cell(field, Cut.CATEGORY, 0, category.decode(errors="replace"))
+
+
+def without_values(stored: bytes) -> bytes:
+    """The name of a category's field, or of its two crossed fields."""
+    return _BEFORE_PARTNER.join(part.partition(_BEFORE_VALUE)[0] for part in stored.split(_BEFORE_PARTNER))
+
+
+def _pieces(part: bytes) -> list[str]:
+    field, cut, level, value = cell_in(part)
+    if isinstance(value, int):
+        return [field.decode(errors="replace"), describe(cut, level, value)]
+    return [field.decode(errors="replace"), value] if value else [field.decode(errors="replace")]
 
 
 def display_name(name: Parts) -> str:
@@ -79,6 +114,6 @@ def display_name(name: Parts) -> str:
 def _find_field_keys(text: Array, bounds: Array, keys: Array) -> None:
     for number in range(len(keys)):
         end = bounds[number]
-        while end < bounds[number + 1] and text[at(end)] < BEFORE_PARTNER:
+        while end < bounds[number + 1] and text[at(end)] < BEFORE_CELL:
             end += 1
         keys[number] = key_of(NO_KEY, text, bounds[number], end)

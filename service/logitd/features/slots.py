@@ -70,8 +70,14 @@ def rehash(slots: Array, larger: Array) -> None:
             copy_record(larger, find(larger, slots[at(place)].key), slots, place)
 
 
+def targets_of(slots: Array, keys: Array) -> Array:
+    """The target of each key; EMPTY for one that the slots do not hold."""
+    targets = np.zeros(len(keys), np.int64)
+    _find_targets(slots, keys, targets)
+    return targets
+
+
 @kernel
-def mark_known(slots: Array, keys: Array, known: Array) -> None:
-    """Set `known` for each key that the slots hold."""
+def _find_targets(slots: Array, keys: Array, targets: Array) -> None:
     for number in range(len(keys)):
-        known[number] = slots[at(find(slots, keys[number]))].target != EMPTY
+        targets[number] = slots[at(find(slots, keys[number]))].target

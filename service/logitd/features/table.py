@@ -5,17 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import Copier, State, keep_only, reserved, restored
+from logitd.compiled.arrays import Copier, State, boxed, keep_only, prefixed, reserved, restored, under
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
-from logitd.features.encode import MAX_LOAD, encode_known, encode_new
+from logitd.features.encode import MAX_LOAD, encode_new
 from logitd.features.eviction import most_used, pack, read_last_seen
 from logitd.features.index import COLUMN, COUNTS, SLOT, Index, Kind, Lookup
 from logitd.features.lookup import partial_lookup
 from logitd.features.names import FeatureNames, KnownFields
+from logitd.features.review import clear_tallies, review_fields
 from logitd.features.rows import Rows
 from logitd.features.scaling import SCALING, STATISTICS
+from logitd.features.search import search
 from logitd.features.slots import fill_slots, rehash
+from logitd.features.survey import restored_survey, survey_state
+from logitd.features.terms import Draft, Layout, layout_state, restored_layout
 
 NAME_BYTES = 64  # for each feature, on average; longer names fill the table sooner
 KEPT_SHARE = 0.75  # of a full table
@@ -30,18 +34,23 @@ class Kept(NamedTuple):
 
 
 class FeatureTable:
-    """Gives each feature a column and a name, and keeps the statistics that numbers are scaled by."""
+    """Gives each feature a column and a name, and decides which features each field gives."""
 
     def __init__(self, max_features: int, textbook: bool, state: State | None = None) -> None:
         state = state or _empty_state()
         self._name_room = NAME_BYTES * max_features + 4 * limits.NAME_BYTES
+        counts = restored(state["counts"], COUNTS)
+        self.survey = restored_survey(under("survey", state), int(counts["examples"][0]), textbook)
+        self._review_at = self.survey["counts"]["review_at"].data  # quick to read
         self._index = Index(
             slots=np.zeros(0, SLOT),
             numerics=restored(state["numerics"], STATISTICS, max_features + 1),
             scalings=restored(state["scalings"], SCALING, max_features + 1),
-            counts=restored(state["counts"], COUNTS),
+            layout=restored_layout(state),
+            counts=counts,
             columns=restored(state["columns"], COLUMN, max_features + 1),
             names=restored(state["names"], np.uint8, self._name_room),
+            survey=boxed(self.survey),
             max_columns=max_features,
             textbook=textbook,
         )
@@ -70,6 +79,16 @@ class FeatureTable:
         return self._index.scalings[: self._count("numerics")]
 
     @property
+    def layout(self) -> Layout:
+        """The present terms."""
+        return self._index.layout
+
+    @property
+    def review_at(self) -> int:
+        """The example count at which `review` is next due."""
+        return int(self._review_at[0])
+
+    @property
     def evicted(self) -> int:
         """How many features were evicted in the model's whole life."""
         return self._count("evicted")
@@ -85,15 +104,23 @@ class FeatureTable:
             self.add_slots()
         return count
 
-    def look_up(self, examples: Examples, rows: Rows) -> None:
-        """Make rows of the features that are known. The table does not change."""
-        encode_known(self._lookup(), examples, rows)
+    def review(self, effects: Array, max_crosses: int) -> list[int]:
+        """Renew the terms and scalings, given how far each term moves the logit. Returns the terms added."""
+        draft = Draft(self.layout)
+        moments = review_fields(self._index, self.survey, self.names(), draft, self.examples)
+        search(self.survey, draft, moments, effects, max_crosses, self.examples)
+        clear_tallies(self.survey, draft.added, self.examples)
+        self._index = self._index._replace(layout=draft.layout())
+        return draft.added
+
+    def lookup(self, scalings: Array, layout: Layout) -> Lookup:
+        """The present features, with the scalings and the terms of this or an earlier time."""
+        return Lookup(self._index.slots, self._index.numerics, scalings, layout)
 
     def excerpt(self, examples: Examples, scratch: Rows) -> tuple[Lookup, Array]:
         """A lookup of just these examples' known features, and which column each of them has here."""
-        table = self._lookup()
-        encode_known(table, examples, scratch)
-        return partial_lookup(table, self._index.columns, scratch, examples.size)
+        table = self.lookup(self.scalings, self.layout)
+        return partial_lookup(table, self._index.columns[: self.width], examples, scratch)
 
     def names(self) -> FeatureNames:
         """The names of the present columns. They stay valid whatever is learned or evicted later."""
@@ -122,7 +149,7 @@ class FeatureTable:
         most = int(KEPT_SHARE * index.max_columns) + 1
         name_bytes = int(KEPT_SHARE * self._name_room)
         keep = most_used(index.columns[: self.width], last_seen, self.examples, most, name_bytes)
-        kept = Kept(keep, keep[self._lookup().numerics["column"]])
+        kept = Kept(keep, keep[self._numerics()["column"]])
 
         # Columns and names go into new arrays, since models and checkpoints may still be reading the old ones.
         self._index = index._replace(
@@ -150,18 +177,20 @@ class FeatureTable:
             "columns": columns,
             "names": self._index.names[: columns["name_stop"][-1]],
             "last_seen": self._last_seen(),
-            "numerics": copy(self._lookup().numerics),
+            "numerics": copy(self._numerics()),
             "scalings": copy(self.scalings),
+            **layout_state(self.layout),
+            **prefixed("survey", survey_state(self.survey, len(self.layout.terms))),
         }
 
-    def _lookup(self) -> Lookup:
-        return Lookup(self._index.slots, self._index.numerics[: self._count("numerics")], self.scalings)
+    def _numerics(self) -> Array:
+        return self._index.numerics[: self._count("numerics")]
 
     def _rebuild_slots(self, last_seen: Array) -> None:
         count = max(_FEWEST_SLOTS, 1 << int(self.width / MAX_LOAD).bit_length())
         self._index = self._index._replace(slots=reserved(count, SLOT))
         keys = self._index.columns["key"][: self.width].copy()
-        fill_slots(self._index.slots, keys, self._lookup().numerics, last_seen)
+        fill_slots(self._index.slots, keys, self._numerics(), last_seen)
 
     def _last_seen(self) -> Array:
         last_seen = np.zeros(self.width, np.uint32)

@@ -1,73 +1,117 @@
-"""`--optimizer auto`: one linear model, w = Σ aₖwₖ, whose coefficients follow an online Newton step.
+"""The served model: a weighted sum of each optimizer's last weights and of their average, and a constant.
 
-With s the members' logits:  q = σ(a·s);  u = S·s;  k = 1 / (1 + q(1−q)·s·u);  a −= k(q−y)u;  S −= k·q(1−q)·uuᵀ.
+The coefficients are fitted to the logits of a snapshot, which has not seen the last few examples. Fresh weights
+would earn a share by echoing the last labels, which is of no use to a prediction that comes later.
+
+With s those logits and a 1, the online Newton step is
+q = σ(a·s);  u = S·s;  k = 1 / (1 + h·s·u);  a −= k(q−y)u;  S −= k·h·uuᵀ,  where h is about q(1−q).
 """
 
 import numpy as np
 
-from logitd.compiled.arrays import Boxed
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.jit import Array, Record, at, inline, kernel
 from logitd.model.logistic import loss, probability
 
-SIZE = 4
+MOST_INPUTS = 9  # two for each of four optimizers, and the constant
 CLIP = 12.0
 PRIOR_VARIANCE = 0.1  # S starts at this times the identity ...
-FORGETTING = 1e-7  # ... and its diagonal creeps back there, so that the blend can follow a change
-LOSS_MEMORY = 10_000
+FORGETTING = 1e-6  # ... and grows by this for each unit of curvature, so that the blend can follow a change
+MEMORY = 10_000  # examples, for the running means
 
+# A record for each input: an optimizer's snapshot, then its average, and so on. The constant comes last.
 BLEND = np.dtype(
     [
         ("coefficient", "f8"),
-        ("covariance", "f8", (SIZE,)),  # this member's row of S
-        ("loss", "f8"),  # this and the next two are fading sums
+        ("in_snapshot", "f8"),  # the coefficient when the last snapshot was taken
+        ("covariance", "f8", (MOST_INPUTS,)),  # this input's row of S
+        ("prior", "f8"),  # its variance at the start; zero if the coefficient is fixed
+        ("mean_logit", "f8"),
+        ("loss", "f8"),  # this and the next are fading sums, where there are several optimizers
         ("importance", "f8"),
-        ("examples", "f8"),
         ("logit", "f8"),
         ("direction", "f8"),  # u
     ]
 )
 
 
-def new_blend(members: int) -> Array:
-    """A record for each member. They start with equal coefficients."""
-    blend = np.zeros(members, BLEND)
-    blend["coefficient"] = 1 / members
-    blend["covariance"] = PRIOR_VARIANCE * np.eye(members, SIZE)
+def new_blend(optimizers: int, textbook: bool) -> Array:
+    """It starts with the first optimizer alone. Under --textbook, only several optimizers' last weights mix."""
+    blend = np.zeros(2 * optimizers + 1, BLEND)
+    if textbook:
+        blend["coefficient"][0] = 1.0
+        blend["prior"][:-1:2] = PRIOR_VARIANCE if optimizers > 1 else 0.0
+    else:
+        blend["coefficient"][:2] = 0.5
+        blend["prior"] = PRIOR_VARIANCE
+    blend["in_snapshot"] = blend["coefficient"]
+    blend["covariance"] = blend["prior"][:, None] * np.eye(len(blend), MOST_INPUTS)
     return blend
 
 
 @kernel
-def combine(blend: Array, member_logits: Array, rows: Boxed, logits: Array) -> None:
-    """Fill `logits` from the members', learning the coefficients row by row."""
-    for row in range(len(logits)):
-        head = rows[0].heads[at(row + 1)]
-        logit = 0.0
+def combine(blend: Array, logits: Array, steps: Array) -> None:
+    """Give each step the logit of the last snapshot's blend, and learn the coefficients. `logits` is by input."""
+    for row in range(len(steps)):
+        step = steps[at(row)]
+        step.logit = 0.0
         clipped = 0.0
-        for k in range(SIZE):
-            member = blend[k]
-            own = member_logits[k, at(row)]
-            member.logit = max(-CLIP, min(own, CLIP))
-            member.loss += head.weight * loss(own, head.label) - member.loss / LOSS_MEMORY
-            member.importance += head.weight - member.importance / LOSS_MEMORY
-            member.examples += 1 - member.examples / LOSS_MEMORY
-            logit += member.coefficient * own
-            clipped += member.coefficient * member.logit
-        logits[at(row)] = logit
+        for k in range(len(blend)):
+            own = blend[at(k)]
+            logit = logits[at(k), at(row)]
+            own.logit = max(-CLIP, min(logit, CLIP))
+            own.mean_logit += (own.logit - own.mean_logit) / MEMORY
+            step.logit += own.in_snapshot * logit
+            clipped += own.coefficient * own.logit
+        if len(blend) > 3:
+            _add_losses(blend, step)
+        _newton_step(blend, probability(clipped), step)
+        if step.snapshot_age:
+            for k in range(len(blend)):
+                blend[at(k)].in_snapshot = blend[at(k)].coefficient
 
-        spread = 0.0
-        for k in range(SIZE):
-            blend[k].direction = 0.0
-            for j in range(SIZE):
-                blend[k].direction += blend[k].covariance[j] * blend[j].logit
-            spread += blend[k].logit * blend[k].direction
-        importance = head.weight / blend[0].importance * blend[0].examples
-        predicted = probability(clipped)
-        curvature = importance * predicted * (1 - predicted)
-        damping = 1 / (1 + curvature * spread)
-        for k in range(SIZE):
-            member = blend[k]
-            member.coefficient -= damping * importance * (predicted - head.label) * member.direction
-            for j in range(SIZE):
-                member.covariance[j] -= damping * curvature * (member.direction * blend[j].direction)
-            if member.covariance[k] < PRIOR_VARIANCE:
-                member.covariance[k] += FORGETTING
+
+@inline
+def _add_losses(blend: Array, step: Record) -> None:
+    for k in range(0, len(blend) - 1, 2):
+        own = blend[at(k)]
+        own.loss += step.weight * loss(own.logit, step.label) - own.loss / MEMORY
+        own.importance += step.weight - own.importance / MEMORY
+
+
+@inline
+def _newton_step(blend: Array, predicted: float, step: Record) -> None:
+    spread = 0.0
+    for k in range(len(blend)):
+        own = blend[at(k)]
+        own.direction = 0.0
+        for j in range(len(blend)):
+            own.direction += own.covariance[j] * blend[at(j)].logit
+        spread += own.logit * own.direction
+    error = step.importance * (predicted - step.label)
+    curvature = step.importance * predicted * (1 - predicted)
+    # A confident mistake has next to no curvature, and would throw the coefficients far.
+    reach = error / (1 + max(curvature, abs(error) / 2) * spread)
+    shrinkage = curvature / (1 + curvature * spread)
+    for k in range(len(blend)):
+        own = blend[at(k)]
+        own.coefficient -= reach * own.direction
+        for j in range(len(blend)):
+            own.covariance[j] -= shrinkage * (own.direction * blend[at(j)].direction)
+    _forget(blend, FORGETTING * curvature)
+
+
+@inline
+def _forget(blend: Array, amount: float) -> None:
+    """Loosen each coefficient. The constant moves with it, so that the mean logit stays as sure as it was."""
+    last = len(blend) - 1
+    constant = blend[last]
+    for k in range(last):
+        own = blend[at(k)]
+        if own.covariance[k] < own.prior:
+            shift = own.mean_logit if constant.prior else 0.0
+            own.covariance[k] += amount
+            own.covariance[last] -= amount * shift
+            constant.covariance[k] -= amount * shift
+            constant.covariance[last] += amount * shift * shift
+    if constant.covariance[last] < constant.prior:
+        constant.covariance[last] += amount

@@ -1,4 +1,4 @@
-"""The optimizers of a model: one as a rule, and four that are blended under `--optimizer auto`."""
+"""The optimizers of a model, one as a rule and four under `--optimizer auto`, and their blend."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,11 @@ import numpy as np
 from logitd.compiled.arrays import Copier, State, boxed, prefixed, restored, under
 from logitd.compiled.jit import Array
 from logitd.decode.examples import FULL_EXAMPLES
-from logitd.features.rows import Rows
+from logitd.features.rows import INTERCEPT, Rows
 from logitd.learn.blend import BLEND, combine, new_blend
 from logitd.learn.descent import Columns
 from logitd.learn.optimizer import Optimizer, OptimizerSpec
+from logitd.learn.steps import HEAVIEST, NORMS, STEP, prepare_steps
 from logitd.settings.learning import LearningSettings
 
 
@@ -25,41 +26,60 @@ class Member(NamedTuple):
 class Ensemble:
     """Learns from rows, and gives the weights of the one linear model that its optimizers make together."""
 
-    def __init__(self, settings: LearningSettings, state: State, room: int) -> None:
+    def __init__(self, settings: LearningSettings, state: State, room: int, terms: Array) -> None:
         self.optimizers = [
-            Optimizer(spec, settings, under(spec.name, state), room) for spec in _specs(settings)
+            Optimizer(spec, settings, under(spec.name, state), room, terms)
+            for spec in optimizer_specs(settings)
         ]
-        self._blend = restored(state.get("blend", new_blend(len(self.optimizers))), BLEND)
+        self._textbook = settings.textbook
+        self._norms = restored(state.get("norms", {"unit": np.ones(1)}), NORMS)
+        self._blend = restored(state.get("blend", new_blend(len(self.optimizers), self._textbook)), BLEND)
         self._coefficients = self._blend["coefficient"]
-        self._logits = np.zeros((len(self.optimizers) + 1, FULL_EXAMPLES))
+        self._steps = np.zeros(FULL_EXAMPLES, STEP)
+        self._logits = np.ones((len(self._blend), FULL_EXAMPLES))  # the last, the constant's, stay 1
+        self._own_logits = np.split(self._logits[:-1], len(self.optimizers))
 
     def learn(self, rows: Rows, count: int, width: int) -> Array:
-        """Learn the first `count` rows, and return the logit that each had beforehand."""
-        for optimizer, logits in zip(self.optimizers, self._logits, strict=False):
-            optimizer.learn(rows, width, logits[:count])
-        if len(self.optimizers) == 1:
-            return self._logits[0, :count]
-        combine(self._blend, self._logits, boxed(rows), self._logits[-1, :count])
-        return self._logits[-1, :count]
+        """Learn the first `count` rows. Returns a STEP for each, with the logit that it had beforehand."""
+        steps = self._steps[:count]
+        prepare_steps(self._norms, boxed(rows), self._textbook, steps)
+        for optimizer, logits in zip(self.optimizers, self._own_logits, strict=True):
+            optimizer.learn(rows, width, steps, logits)
+        combine(self._blend, self._logits, steps)
+        return steps
 
     def served_weights(self, count: int, columns: Columns = None) -> Array:
-        """The weights of `count` columns: those listed, or else the first."""
+        """The weights of `count` columns: those listed, or else the first. The intercept must come first."""
         weights = np.zeros(count)
-        for optimizer, coefficient in zip(self.optimizers, self._coefficients.tolist(), strict=True):
-            optimizer.add_served_weights(coefficient, columns, weights)
+        *shares, weights[INTERCEPT] = self._coefficients.tolist()
+        for optimizer, last, average in zip(self.optimizers, shares[::2], shares[1::2], strict=True):
+            optimizer.add_served_weights((last, average), columns, weights)
         return weights
+
+    def tempered(self, weights: Array) -> Array:
+        """Importance weights as learning would count them now."""
+        highest, unit = self._norms[["highest_weight", "unit"]][0].item()
+        return weights if self._textbook else np.minimum(weights / unit, HEAVIEST * highest)
 
     def members(self) -> tuple[Member, ...]:
         """The optimizers that are blended; none if there is only one."""
-        blended = zip(self.optimizers, self._blend, strict=True) if len(self.optimizers) > 1 else ()
+        if len(self.optimizers) == 1:
+            return ()
         return tuple(
             Member(
                 optimizer.name,
-                own["loss"] / own["importance"] if own["importance"] else None,
-                own["coefficient"],
+                last["loss"] / last["importance"] if last["importance"] else None,
+                last["coefficient"] + average["coefficient"],
             )
-            for optimizer, own in blended
+            for optimizer, last, average in zip(
+                self.optimizers, self._blend[:-1:2], self._blend[1::2], strict=True
+            )
         )
+
+    def start_terms(self, terms: Array, added: list[int]) -> None:
+        """Follow a review, which has added these of the terms."""
+        for optimizer in self.optimizers:
+            optimizer.start_terms(terms, np.array(added, int))
 
     def keep(self, columns: Array) -> None:
         """Follow an eviction, after which the marked columns are left."""
@@ -67,13 +87,14 @@ class Ensemble:
             optimizer.keep(columns)
 
     def state(self, width: int, copy: Copier) -> State:
-        state = {"blend": self._blend.copy()}
+        state = {"blend": self._blend.copy(), "norms": self._norms.copy()}
         for optimizer in self.optimizers:
             state |= prefixed(optimizer.name, optimizer.state(width, copy))
         return state
 
 
-def _specs(settings: LearningSettings) -> list[OptimizerSpec]:
+def optimizer_specs(settings: LearningSettings) -> list[OptimizerSpec]:
+    """The optimizers that --optimizer stands for."""
     if settings.optimizer != "auto":
         return [
             OptimizerSpec(settings.optimizer, settings.optimizer, settings.learning_rate, settings.schedule)
@@ -81,6 +102,6 @@ def _specs(settings: LearningSettings) -> list[OptimizerSpec]:
     return [
         OptimizerSpec("adagrad", "adagrad", settings.learning_rate, settings.schedule),
         OptimizerSpec("adagrad_slow", "adagrad", 0.35, "constant"),
-        OptimizerSpec("adagrad_averaged", "adagrad", 4.0, "constant", 4.0, 1e6, predicts_with_average=True),
+        OptimizerSpec("adagrad_averaged", "adagrad", 4.0, "constant", 4.0, 1e6),
         OptimizerSpec("sgd", "sgd", 3.0, "constant"),
     ]

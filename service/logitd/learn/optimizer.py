@@ -6,19 +6,22 @@ import numpy as np
 
 from logitd.compiled.arrays import Copier, State, boxed, keep_only, reserved, restored
 from logitd.compiled.jit import Array
+from logitd.compiled.primitives import LINE
 from logitd.features.rows import WIDEST_ROW, Rows
+from logitd.features.terms import MOST_GROUPS, PARTS
 from logitd.learn.descent import (
     COORDINATE,
     STEP_STATE,
     Columns,
     Hyperparameters,
+    Memory,
     add_served_weights,
     apply_all_penalties,
     descend,
 )
 from logitd.learn.penalties import PENALTY_STATE, Penalty
 from logitd.learn.rules import RULES
-from logitd.learn.schedules import FASTEST, SLOWEST, schedule_named
+from logitd.learn.schedules import FIRST_CROSS_FACTOR, FIRST_FACTOR, GROUP, Schedule, schedule_named
 from logitd.settings.learning import LearningSettings
 
 # The settings that the state was made under, and that a restart may change.
@@ -32,56 +35,60 @@ class OptimizerSpec(NamedTuple):
     rule: str
     learning_rate: float | None
     schedule: str | None
-    recency: float = 8.0
+    recency: float = 3.0
     horizon: float = 10_000.0
-    predicts_with_average: bool = False
 
 
 class Optimizer:
     """Holds a weight for each of up to `room` columns, and updates them from rows."""
 
     def __init__(
-        self, spec: OptimizerSpec, settings: LearningSettings, state: State | None, room: int
+        self, spec: OptimizerSpec, settings: LearningSettings, state: State | None, room: int, terms: Array
     ) -> None:
         self.name = spec.name
         self._rule_spec = rule = RULES[spec.rule]
         self._rule = rule.make(settings.beta1, settings.beta2, settings.epsilon)
-        rate = spec.learning_rate or rule.learning_rate
-        learns_rate = spec.rule == "adagrad" and not (spec.learning_rate or settings.textbook)
-        self._hyper = Hyperparameters(
+        learns_rate = not (spec.learning_rate or settings.textbook)
+        self._hyper = hyper = Hyperparameters(
             schedule=schedule_named(spec.schedule or ("adaptive" if learns_rate else "constant")),
-            slowest=min(rate, SLOWEST * rule.learning_rate),
-            fastest=max(rate, FASTEST * rule.learning_rate),
+            rate=spec.learning_rate or rule.learning_rate,
             penalty=Penalty(settings.l1, settings.l2),
             textbook=settings.textbook,
             scale_free=rule.scale_free,
             recency=spec.recency,
             horizon=spec.horizon,
-            predicts_with_average=spec.predicts_with_average,
         )
-        self._settings = np.array([(rate, self._hyper.schedule, *self._hyper.penalty)], _SETTINGS)
+        self._settings = np.array([(hyper.rate, hyper.schedule, *hyper.penalty)], _SETTINGS)
         self._step = np.zeros(1, STEP_STATE)
-        self._step["rate"] = rate
         self._step["lag_scale"] = self._step["trace_scale"] = 1.0
-        self._coordinates = reserved(room, self._coordinate_type(self._hyper.penalty), busy=True)
+        self._coordinates = reserved(room, self._coordinate_type(hyper.penalty), busy=True)
         self._scratch = reserved(WIDEST_ROW, self._coordinates.dtype)
+        self._all_groups = reserved(MOST_GROUPS, GROUP)
+        self.start_terms(terms, np.arange(len(terms)))
         if state:
             self._restore(state)
 
     @property
     def step_size(self) -> float:
-        """η at the last step."""
-        return float(self._step["step_size"][0])
+        """η at the last step, as a mean over the groups of features."""
+        factor = self._step["mean_factor"][0] if self._hyper.schedule == Schedule.ADAPTIVE else 1.0
+        return float(self._step["step_size"][0] * (factor or FIRST_FACTOR))
 
-    def learn(self, rows: Rows, width: int, logits: Array) -> None:
-        """Learn a row for each of `logits`, and leave there what it was scored beforehand."""
-        descend(
-            self._rule, self._hyper, self._step, self._coordinates[:width], self._scratch, boxed(rows), logits
-        )
+    def learn(self, rows: Rows, width: int, steps: Array, logits: Array) -> None:
+        """Learn a row for each step, and leave in `logits` how the last snapshot and the average scored it."""
+        descend(self._rule, self._hyper, self._memory(width), boxed(rows), steps, logits)
 
-    def add_served_weights(self, share: float, columns: Columns, weights: Array) -> None:
-        """Add to `weights` a share of what this optimizer would serve for these columns."""
-        add_served_weights(self._hyper, self._step, self._coordinates, self._scratch, share, columns, weights)
+    def add_served_weights(self, shares: tuple[float, float], columns: Columns, weights: Array) -> None:
+        """Add to `weights` these shares of the columns' last weights and of their averages."""
+        add_served_weights(self._hyper.penalty, self._memory(None), shares, columns, weights)
+
+    def start_terms(self, terms: Array, added: Array) -> None:
+        """Follow a review, which has added these of the terms. Under a fixed schedule, every factor is 1."""
+        self._groups = self._all_groups[: PARTS * len(terms)]
+        fresh = np.zeros((len(added), 1), GROUP)
+        learned = np.where(terms["sides"][added, None] > 1, FIRST_CROSS_FACTOR, FIRST_FACTOR)
+        fresh["factor"] = learned if self._hyper.schedule == Schedule.ADAPTIVE else 1.0
+        self._groups.reshape(-1, PARTS)[added] = fresh
 
     def keep(self, columns: Array) -> None:
         """Follow an eviction, after which the marked columns are left."""
@@ -91,19 +98,25 @@ class Optimizer:
         return {
             "settings": self._settings,
             "step": self._step.copy(),
+            "groups": self._groups.copy(),
             "coordinates": copy(self._coordinates[:width]),
         }
 
+    def _memory(self, width: int | None) -> Memory:
+        return Memory(self._step, self._coordinates[:width], self._groups, self._scratch)
+
     def _coordinate_type(self, penalty: Penalty) -> Any:
         rule_state = [(name, "f8") for name in self._rule_spec.state]
-        return np.dtype(COORDINATE + rule_state + (PENALTY_STATE if any(penalty) else []))
+        names = [name for name, _ in COORDINATE + rule_state + (PENALTY_STATE if any(penalty) else [])]
+        size = max(8 * len(names), LINE)  # a smaller one would often lie across two cache lines
+        return np.dtype({"names": names, "formats": ["f8"] * len(names), "itemsize": size})
 
     def _restore(self, state: State) -> None:
-        """A new rate or schedule starts c afresh. Under a new penalty, the old one is first applied in full."""
+        """A new rate or schedule starts the factors afresh. Under a new penalty, the old one is first applied."""
         self._step = restored(state["step"], STEP_STATE)
         rate, schedule, l1, l2 = restored(state["settings"], _SETTINGS)[0].item()
-        if (rate, schedule) != self._settings[0].item()[:2]:
-            self._step["rate"] = self._settings["rate"]
+        if "groups" in state and (rate, schedule) == self._settings[0].item()[:2]:
+            self._groups[:] = restored(state["groups"], GROUP)
         saved = state["coordinates"]
         if (penalty := Penalty(l1, l2)) != self._hyper.penalty:
             saved = restored(saved, self._coordinate_type(penalty))

@@ -1,14 +1,20 @@
-"""The step size: a fixed schedule of c, or a c that is learned."""
+"""The step size: a fixed schedule of c, or a c that each group of features learns for itself."""
 
 import math
 from enum import IntEnum
 
-from logitd.compiled.jit import Record, inline
+import numpy as np
 
-TRACE_DECAY = 0.95  # at each of a column's own steps
-TRACE_FADE = 1 - 1e-4  # at each example, so that a step of long ago says nothing of today's step size
-SLOWEST, FASTEST = 0.25 / 0.7, 16 / 0.7  # the bounds of a learned c, in units of the rule's default
-_MEMORY, _META_RATE = 1 - 1e-5, 0.3
+from logitd.compiled.jit import Array, at, inline
+
+TRACE_DECAY = 0.998  # at each of a column's own steps
+TRACE_FADE = 1 - 1e-5  # at each example, so that a step of long ago says nothing of today's step size
+FIRST_FACTOR, FIRST_CROSS_FACTOR = 0.7, 0.4  # a group's c is the learning rate times its factor
+SLOWEST, FASTEST = 0.03, 60.0  # the bounds of a factor
+ADAPTED_EVERY = 32  # examples
+_MEMORY, _META_RATE = 1 - 1e-4 * ADAPTED_EVERY, 0.3
+
+GROUP = np.dtype([("factor", "f8"), ("hypergradient", "f8"), ("squares", "f8")])
 
 
 class Schedule(IntEnum):
@@ -36,11 +42,20 @@ def scheduled(schedule: int, rate: float, step: int) -> float:
 
 
 @inline
-def adapt_rate(step: Record, hypergradient: float, slowest: float, fastest: float) -> None:
-    """Raise c when successive gradients agree, and lower it when they oppose each other.
+def adapt_factors(groups: Array) -> float:
+    """Raise a group's factor when its successive gradients agree, and lower it when they oppose each other.
 
-    `hypergradient` is the error times the trace of recent steps: above zero, those steps went too far.
+    `hypergradient` sums the errors times the trace of recent steps: above zero, those steps went too far.
+    Returns the mean factor of the groups that were in use.
     """
-    step.hypergradient_squares = _MEMORY * step.hypergradient_squares + hypergradient * hypergradient
-    rate = step.rate * math.exp(-_META_RATE * hypergradient / math.sqrt(step.hypergradient_squares + 1))
-    step.rate = max(slowest, min(rate, fastest))
+    factors = used = 0.0
+    for number in range(len(groups)):
+        group = groups[at(number)]
+        if group.hypergradient:
+            group.squares = _MEMORY * group.squares + group.hypergradient**2
+            change = math.exp(-_META_RATE * group.hypergradient / math.sqrt(group.squares + 1))
+            group.factor = max(SLOWEST, min(group.factor * change, FASTEST))
+            group.hypergradient = 0.0
+            factors += group.factor
+            used += 1
+    return factors / used if used else FIRST_FACTOR

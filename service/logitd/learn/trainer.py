@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import Copier, State, copied, prefixed, under
-from logitd.compiled.jit import Array
+from logitd.compiled.arrays import Boxed, Copier, State, boxed, copied, prefixed, under
+from logitd.compiled.jit import Array, at, kernel
 from logitd.decode.examples import Examples
 from logitd.faults import Halt
-from logitd.features.rows import Rows, new_rows
+from logitd.features.rows import new_rows
+from logitd.features.search import awaits_error, note_error
 from logitd.features.table import FeatureTable, Kept
+from logitd.features.terms import Layout
 from logitd.learn.ensemble import Ensemble
+from logitd.model.logistic import probability
 from logitd.model.model import Identity, Model
 from logitd.settings.model import ModelSettings
 
@@ -29,21 +32,16 @@ class Diverged(Halt):
 
 
 class Parameters(NamedTuple):
-    """Served weights and their scalings, in the table's order. Columns that were added later weigh nothing."""
+    """Served weights, scalings and terms, in the table's order. Columns that were added later weigh nothing."""
 
     weights: Array
     scalings: Array
+    layout: Layout
 
     def keep(self, kept: Kept) -> "Parameters":
         """What is left of them after an eviction."""
-        return Parameters(*(array[marks[: len(array)]] for array, marks in zip(self, kept, strict=True)))
-
-
-class Learned(NamedTuple):
-    """Rows that were just learned, with the logit that each had beforehand. They last until the next call."""
-
-    rows: Rows
-    logits: Array
+        weights = self.weights[kept.columns[: len(self.weights)]]
+        return Parameters(weights, self.scalings[kept.numerics[: len(self.scalings)]], self.layout)
 
 
 class Trainer:
@@ -52,18 +50,24 @@ class Trainer:
     def __init__(self, settings: ModelSettings, state: State) -> None:
         self.settings = settings
         self.table = FeatureTable(settings.max_features, settings.textbook, under("table", state))
-        self.ensemble = Ensemble(settings, state, self.table.room)
-        self._rows = new_rows()
+        self.ensemble = Ensemble(settings, state, self.table.room, self.table.layout.terms)
+        self.rows = new_rows()  # free for others to use between calls
 
-    def learn(self, examples: Examples, first: int, stop: int) -> Learned:
-        """Give its own update to each of the examples first..stop, or to at least the first of them."""
-        count = self.table.encode(examples, first, stop, self._rows)
-        return Learned(self._rows, self.ensemble.learn(self._rows, count, self.table.width))
+    def learn(self, examples: Examples, first: int, stop: int) -> Array:
+        """Give its own update to each of the examples first..stop, or to at least the first of them.
 
-    def look_up(self, examples: Examples) -> Rows:
-        """Rows of the features that are known, with nothing learned. They last until the next call."""
-        self.table.look_up(examples, self._rows)
-        return self._rows
+        Returns a STEP for each, until the next call. `stop` must not lie past the table's next review.
+        """
+        count = self.table.encode(examples, first, stop, self.rows)
+        steps = self.ensemble.learn(self.rows, count, self.table.width)
+        _note_errors(boxed(self.table.survey), self.table.examples - count, steps)
+        return steps
+
+    def review(self, effects: Array) -> None:
+        """Renew the terms and scalings, given how far each term moves the logit."""
+        added = self.table.review(effects, self.settings.max_crosses)
+        if added:
+            self.ensemble.start_terms(self.table.layout.terms, added)
 
     def evict(self) -> Kept:
         """Free a quarter of the table, and forget the weights of what goes."""
@@ -76,11 +80,11 @@ class Trainer:
         weights = self.ensemble.served_weights(self.table.width)
         if not -LARGEST_WEIGHT < weights.min() <= weights.max() < LARGEST_WEIGHT:
             raise Diverged
-        return Parameters(weights, copied(self.table.scalings))
+        return Parameters(weights, copied(self.table.scalings), self.table.layout)
 
     def model_for(self, examples: Examples, negative_rate: float = 1.0) -> Model:
         """The present model, cut down to these examples' features: a copy of all of it would take too long."""
-        lookup, columns = self.table.excerpt(examples, self._rows)
+        lookup, columns = self.table.excerpt(examples, self.rows)
         weights = self.ensemble.served_weights(len(columns), columns)
         identity = Identity("latest", None, self.table.examples)
         return Model(identity, self.settings, lookup, weights, self.table.names(), columns, negative_rate)
@@ -90,10 +94,23 @@ class Trainer:
         return prefixed("table", self.table.state(copy)) | self.ensemble.state(self.table.width, copy)
 
 
+@kernel
+def _note_errors(survey: Boxed, seen: int, steps: Array) -> None:
+    for row in range(len(steps)):
+        if awaits_error(survey, seen + row + 1):
+            step = steps[at(row)]
+            predicted = probability(step.logit)
+            note_error(
+                survey,
+                step.importance * (predicted - step.label),
+                step.importance * predicted * (1 - predicted),
+            )
+
+
 def fingerprint(state: State) -> str:
     """A hash of the features, their statistics and the optimizers' state, in column order."""
     digest = hashlib.sha256()
     for name in sorted(state):
-        if name.rpartition(".")[2] in {"blend", "columns", "numerics", "step", "coordinates"}:
+        if name.rpartition(".")[2] in {"blend", "columns", "numerics", "step", "groups", "coordinates"}:
             digest.update(state[name].view(np.uint8).data)
     return digest.hexdigest()[:32]

@@ -7,34 +7,33 @@ import numpy as np
 
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
-from logitd.features.names import display_name, parts
+from logitd.features.index import Kind
+from logitd.features.names import cell_in, display_name, parts
 from logitd.features.rows import INTERCEPT
-from logitd.features.slots import mark_known
+from logitd.features.slots import EMPTY, targets_of
 from logitd.model.model import Model
-from logitd.model.scorer import Scorer, Terms
+from logitd.model.scorer import Products, Scorer
 
 
 def explanations(scorer: Scorer, model: Model, examples: Examples) -> list[dict[str, Any]]:
     """For each example, the keys that `?explain=true` adds to its answer."""
-    terms = scorer.terms(model, examples)
-    is_known = np.zeros(examples.counts["categories"], np.bool_)
-    mark_known(model.lookup.slots, examples.decoded["categories"]["keys"][: len(is_known)], is_known)
+    keys = examples.decoded["categories"]["keys"][: examples.counts["categories"]]
+    is_known = targets_of(model.lookup.slots, keys) != EMPTY
     return [
-        _contributions(model, terms, row) | _unseen(model, examples, row, is_known)
-        for row in range(examples.size)
+        _contributions(model, products) | _unseen(model, examples, row, is_known)
+        for row, products in enumerate(scorer.products(model, examples))
     ]
 
 
-def _contributions(model: Model, terms: Terms, row: int) -> dict[str, Any]:
-    """A numeric feature's slope and buckets add up to one contribution."""
-    intercept, stop = terms.stops[row : row + 2]
+def _contributions(model: Model, products: Products) -> dict[str, Any]:
+    """A number's slope, buckets and grid add up to one contribution."""
     sums: defaultdict[str, float] = defaultdict(float)
-    entries = intercept + np.flatnonzero(terms.columns[intercept:stop] != INTERCEPT)
-    names = model.stored_names(terms.columns[entries])
-    for name, product in zip(names, terms.products[entries].tolist(), strict=True):
-        sums[display_name(parts(name))] += product
+    names = model.stored_names(products.columns)
+    is_grid = model.kinds(products.columns) == Kind.GRID
+    for name, on_grid, amount in zip(names, is_grid.tolist(), products.amounts.tolist(), strict=True):
+        sums[display_name(parts(cell_in(name).owner if on_grid else name))] += amount
     return {
-        "intercept": float(terms.products[intercept]) + model.correction,
+        "intercept": float(model.weights[INTERCEPT]) + model.correction,
         "contributions": dict(sorted(sums.items(), key=lambda pair: -abs(pair[1]))),
     }
 

@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from logitd.compiled.jit import Array
 from logitd.features.index import Lookup
 from logitd.features.names import FeatureNames
@@ -24,12 +26,11 @@ class Model(NamedTuple):
 
     identity: Identity
     settings: ModelSettings  # they say how to read an example
-    lookup: Lookup  # from a feature's key to its column, with the scaling of each number
+    lookup: Lookup  # from a feature's key to its column, with the scalings and the terms
     weights: Array  # by column
     names: FeatureNames
     name_columns: Array | None = None  # where each column is in `names`, if not at its own number
     negative_rate: float = 1.0
-    usual_values: tuple[tuple[float, float], ...] = ()  # the range of each bucketed number, to draw its curve
 
     @property
     def correction(self) -> float:
@@ -38,4 +39,11 @@ class Model(NamedTuple):
 
     def stored_names(self, columns: Array) -> list[bytes]:
         """The names of columns other than the intercept's."""
-        return self.names.stored(columns if self.name_columns is None else self.name_columns[columns])
+        return self.names.stored(self._in_names(columns))
+
+    def kinds(self, columns: Array) -> Array:
+        """The Kind of each of these columns."""
+        return np.asarray(self.names.kinds[self._in_names(columns)])
+
+    def _in_names(self, columns: Array) -> Array:
+        return columns if self.name_columns is None else self.name_columns[columns]

@@ -1,6 +1,8 @@
 """From decoded examples to probabilities. Outside the update itself, this is the only dot product."""
 
 import math
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +12,16 @@ from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Examples
 from logitd.features.encode import encode_known
-from logitd.features.rows import Rows, new_rows
+from logitd.features.rows import INTERCEPT, Rows, new_rows
 from logitd.model.logistic import probability
 from logitd.model.model import Model
 
 
-class Terms(NamedTuple):
-    """What adds up to each example's logit. Example i has those from `stops[i]` to `stops[i + 1]`."""
+class Products(NamedTuple):
+    """What adds up to an example's logit, beside the intercept."""
 
-    stops: list[int]
-    columns: Array  # each example's first is the intercept, and later ones with that column are padding
-    products: Array  # weight times value
+    columns: Array
+    amounts: Array  # weight times value
 
 
 class Scorer:
@@ -31,18 +32,25 @@ class Scorer:
 
     def probabilities(self, model: Model, examples: Examples) -> Array:
         """One for each example; NaN where its logit overflows."""
-        encode_known(model.lookup, examples, self._rows)
         probabilities = np.empty(examples.size)
-        _score(model.weights, model.correction, boxed(self._rows), probabilities)
+        for first, stop in encode_known(model.lookup, examples, self._rows):
+            _score(model.weights, model.correction, boxed(self._rows), probabilities[first:stop])
         return probabilities
 
-    def terms(self, model: Model, examples: Examples) -> Terms:
-        """The terms of the features that the model knows."""
+    def products(self, model: Model, examples: Examples) -> Iterator[Products]:
+        """For each example, the products of the features that the model knows."""
         rows = self._rows
-        encode_known(model.lookup, examples, rows)
-        stops = rows["heads"]["stop"][: examples.size + 1].tolist()
-        columns = rows["columns"][: stops[-1]].copy()
-        return Terms(stops, columns, model.weights[columns] * rows["values"][: stops[-1]])
+        for first, stop in encode_known(model.lookup, examples, rows):
+            for start, end in pairwise(rows["heads"]["stop"][: stop - first + 1].tolist()):
+                entries = start + np.flatnonzero(rows["columns"][start:end] != INTERCEPT)
+                columns = rows["columns"][entries]
+                yield Products(columns, model.weights[columns] * rows["values"][entries])
+
+    def knows_any(self, model: Model, examples: Examples) -> bool:
+        """Whether the model knows a feature of any of them."""
+        rows = self._rows
+        chunks = encode_known(model.lookup, examples, rows)
+        return any(rows["columns"][: rows["heads"]["stop"][stop - first]].any() for first, stop in chunks)
 
 
 @inline

@@ -53,21 +53,26 @@ class Training:
         if stop and first_pass and self.windows.stop == ENDLESS:  # further passes were left unfinished
             self.ledger.rounds.clear()
             self.next_window()
+        table = self.trainer.table
         first = 0
         while first < stop:
             seen = self.examples
             window_stop = self.windows.stop
-            learned = self.trainer.learn(examples, first, min(stop, first + window_stop - seen))
-            count = len(learned.logits)
-            self.progress.add(learned, first_pass)
-            self.windows.measure(learned.rows, count, seen)
-            if seen + count == window_stop:
+            review_at = table.review_at
+            steps = self.trainer.learn(examples, first, min(stop, first + min(window_stop, review_at) - seen))
+            self.progress.add(steps, first_pass)
+            self.windows.measure(table, examples, first, steps["weight"].copy(), seen, self.trainer.rows)
+            first += len(steps)
+            if seen + len(steps) == review_at:
+                self.trainer.review(self.windows.effects(table.layout.terms))
+            if seen + len(steps) == window_stop:
                 self.next_window()
-            first += count
 
     def measure(self, examples: Examples) -> None:
         """Measure the frozen model on them, and learn nothing."""
-        self.windows.measure(self.trainer.look_up(examples), examples.size, self.examples)
+        trainer = self.trainer
+        weights = trainer.ensemble.tempered(examples.heads["weight"][1 : examples.size + 1].copy())
+        self.windows.measure(trainer.table, examples, 0, weights, self.examples, trainer.rows)
 
     def next_window(self, closes_set: bool = False, opens_set: bool = False) -> None:
         """Close the window, make room, and freeze the model. One over a whole finite set ends only by this."""

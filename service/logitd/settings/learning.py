@@ -21,8 +21,8 @@ class LearningSettings(Group):
     )
     schedule: Literal[FixedSchedule, "adaptive"] | None = Field(
         None,
-        description="The step size: c, c/k, c/sqrt(k), or a c that is learned. "
-        "Unset: adaptive for adagrad with no learning rate, else constant.",
+        description="The step size: c, c/k, c/sqrt(k), or a c that each field learns. "
+        "Unset: adaptive with no learning rate, else constant.",
     )
     l1: float = Field(0.0, ge=0, le=1e6, description="The penalty on the sum of the weights' sizes.")
     l2: float = Field(0.0, ge=0, le=1e6, description="The penalty on the sum of the weights' squares.")
@@ -31,7 +31,12 @@ class LearningSettings(Group):
     )
     beta1: float = Field(0.9, ge=0, lt=1, description="The memory of momentum, and of adam's mean.")
     beta2: float = Field(0.999, ge=0, lt=1, description="The memory of adam's mean square.")
-    textbook: bool = Field(False, description="Use the bare formulas: no scaling, buckets or averaging.")
+    textbook: bool = Field(
+        False, description="Use the bare formulas: no scaling, derived features or averaging."
+    )
+    max_crosses: int = Field(
+        16, ge=0, le=64, description="The most crosses that it finds by itself. 0 turns the search off."
+    )
     max_features: int = Field(
         2**22, ge=16, le=2**26, description="The most features to hold; past it, the least used are dropped."
     )

@@ -1,0 +1,60 @@
+"""How far each term moves the logit: the standard deviation of its share, over the examples lately measured."""
+
+import numpy as np
+
+from logitd.compiled.jit import Array, at, inline
+from logitd.features.rows import Rows
+from logitd.features.terms import PARTS
+
+MEMORY = 10_000  # measured examples, or a quarter of the model's age if that is less
+
+CONTRIBUTION = np.dtype(
+    [
+        ("key", "u8"),  # of the term that has this number
+        ("examples", "i8"),
+        ("sum", "f8"),
+        ("squares", "f8"),
+        ("share", "f8"),  # in the row being measured
+    ]
+)
+
+
+@inline
+def add_row(contributions: Array, weights: Array, rows: Rows) -> None:
+    """Take in the first row. The caller counts the examples."""
+    stop = rows.heads[1].stop
+    for entry in range(stop):
+        if rows.columns[at(entry)] < len(weights):
+            share = weights[rows.columns[at(entry)]] * rows.values[at(entry)]
+            contributions[at(rows.groups[at(entry)] // PARTS)].share += share
+    for entry in range(stop):
+        own = contributions[at(rows.groups[at(entry)] // PARTS)]
+        own.sum += own.share
+        own.squares += own.share * own.share
+        own.share = 0.0
+
+
+def carried_over(former: Array, terms: Array, seen: int) -> Array:
+    """The contributions to go on with under these terms, after `seen` examples. Old examples fade."""
+    contributions = _matched(former, terms)
+    kept = np.minimum(contributions["examples"], min(MEMORY, seen // 4))
+    for name in ("sum", "squares"):
+        contributions[name] *= kept / np.maximum(contributions["examples"], 1)
+    contributions["examples"] = kept
+    return contributions
+
+
+def deviations(contributions: Array, terms: Array) -> Array:
+    """For each of these terms; NaN for one that has not been measured."""
+    own = _matched(contributions, terms)
+    examples = np.where(own["examples"] > 0, own["examples"], np.nan)
+    return np.asarray(np.sqrt(np.maximum(own["squares"] / examples - (own["sum"] / examples) ** 2, 0)))
+
+
+def _matched(contributions: Array, terms: Array) -> Array:
+    """A record for each term, which is empty where the number has gone to another term."""
+    matched = np.zeros(len(terms), CONTRIBUTION)
+    matched[: len(contributions)] = contributions[: len(terms)]
+    matched[matched["key"] != terms["key"]] = np.zeros(1, CONTRIBUTION)
+    matched["key"] = terms["key"]
+    return matched
