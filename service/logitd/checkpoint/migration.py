@@ -90,8 +90,7 @@ def _optimizers(old: State, settings: ModelSettings) -> State:
             "snapshot_at": first["steps"],
             "row_square": first["row_square"],
             "weight": first["importance"],
-            "importance_square": first["importance_square"],
-            "highest_weight": first["importance"] * np.maximum(first["importance_square"], 1),
+            **dict.fromkeys(("weighted_weight", "highest_weight"), first["importance"] * first["importance_square"]),
             "unit": np.ones(1),
         },
     }

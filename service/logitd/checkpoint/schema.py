@@ -31,7 +31,7 @@ _MODELS = ("table", "windows.best", "windows.frozen")  # each has scalings and t
 # Each optimizer has these, under its own name. Its coordinates have only what its rule and penalties need.
 _OPTIMIZER: dict[str, dict[str, str]] = {
     "settings": {"schedule": _COUNT} | _all(_FLOAT, "rate l1 l2"),
-    "step": {"steps": _COUNT} | _all(_FLOAT, "step_size mean_factor step_sum lag_scale trace_scale"),
+    "step": {"steps": _COUNT} | _all(_FLOAT, "step_size mean_factor curvature step_sum lag_scale trace_scale"),
     "groups": _all(_FLOAT, "factor hypergradient squares"),
     "coordinates": _all(_FLOAT, "raw lag trace moved snapshot seen credit step_sum scale")
     | _all(_FLOAT, "velocity velocity_mass squares mean mean_mass square square_mass"),
@@ -66,7 +66,7 @@ _GROUPS: dict[str, dict[str, str]] = {
     | _all(_COUNT, "searches candidates coded errors")
     | _all(_FLOAT, "tally_period newcomer_period search_period"),
     "norms": _all(_COUNT, "examples snapshot snapshot_at")
-    | _all(_FLOAT, "row_square weight importance_square highest_weight unit"),
+    | _all(_FLOAT, "row_square weight weighted_weight highest_weight unit"),
     "progress.totals": {"examples": _COUNT} | _all(_FLOAT, "weight loss positive"),
     "windows.window": _all(_COUNT, "stop measured")
     | _all(_FLOAT, "sample_period weight frozen_cost best_cost frozen_penalty best_penalty l1 l2")

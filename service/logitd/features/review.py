@@ -46,8 +46,8 @@ def clear_tallies(survey: Survey, terms: list[int], now: int) -> None:
 
 
 def _presence(tallies: Array) -> Array:
-    present: Array = np.maximum(tallies["with_number"], tallies["with_category"])
-    return present / np.maximum(tallies["examples"], 1)
+    present = np.maximum(tallies["with_number"], tallies["with_category"])
+    return np.asarray(present / np.maximum(tallies["examples"], 1))
 
 
 def _drop_rare_fields(survey: Survey, draft: Draft) -> None:

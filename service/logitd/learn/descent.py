@@ -15,7 +15,8 @@ from logitd.learn.rules import Rule, move
 from logitd.learn.schedules import ADAPTED_EVERY, TRACE_DECAY, TRACE_FADE, Schedule, adapt_factors, scheduled
 from logitd.model.logistic import probability
 
-SQUARES_CAP = 1e4  # on AdaGrad's sum of squares, for importance weights of 1
+SQUARES_CAP = 1e4  # on AdaGrad's sum of squares
+LEAST_CURVATURE = 200.0  # that an average spans, so that it holds enough of a rare label
 _SMALLEST_SCALE = 1e-100
 
 Columns = Array | None  # None for all of them, which spares listing millions
@@ -30,6 +31,7 @@ STEP_STATE = np.dtype(
         ("steps", "i8"),
         ("step_size", "f8"),  # η, before a group's factor
         ("mean_factor", "f8"),
+        ("curvature", "f8"),  # of the examples since the last snapshot
         ("step_sum", "f8"),
         ("lag_scale", "f8"),
         ("trace_scale", "f8"),
@@ -91,11 +93,13 @@ def descend(
         logits[0, at(row)] = logit - total(moves)
         logits[1, at(row)] = logit - total(lags) * state.lag_scale
 
-        error = step.importance * (probability(logit) - step.label)
+        predicted = probability(logit)
+        error = step.importance * (predicted - step.label)
+        state.curvature += error * error
         step_size = state.step_size = scheduled(hyper.schedule, hyper.rate, state.steps) / _divisor(
             hyper, step
         )
-        cap = math.inf if hyper.textbook else SQUARES_CAP * step.importance_square
+        cap = math.inf if hyper.textbook else SQUARES_CAP
         trace_scale = state.trace_scale
         # Backwards, so that the intercept is written after the padding that repeats it.
         for entry in range(stop - LANES, start - 1, -LANES):
@@ -120,16 +124,17 @@ def descend(
 
 @inline
 def _divisor(hyper: Hyperparameters, step: Record) -> float:
-    """Of the step size, so that one c suits narrow and wide rows, with even and uneven importance."""
-    return math.sqrt(step.row_square) if hyper.scale_free else float(step.row_square * step.importance_square)
+    """Of the step size, so that one c suits narrow and wide rows."""
+    return math.sqrt(step.row_square) if hyper.scale_free else float(step.row_square)
 
 
 @inline
 def _fade(hyper: Hyperparameters, state: Record, snapshot_age: int, coordinates: Array) -> None:
     """Move every trace on by one example. The averages move only when a snapshot is taken."""
-    state.lag_scale *= 1 - snapshot_age * max(
-        hyper.recency / (state.steps + hyper.recency), 1 / hyper.horizon
-    )
+    if snapshot_age:
+        while_young = snapshot_age * hyper.recency / (state.steps + hyper.recency)
+        state.lag_scale *= 1 - max(while_young, min(snapshot_age / hyper.horizon, state.curvature / LEAST_CURVATURE))
+        state.curvature = 0.0
     state.trace_scale *= TRACE_FADE
     if min(state.lag_scale, state.trace_scale) < _SMALLEST_SCALE:  # once in millions of examples
         for column in range(len(coordinates)):

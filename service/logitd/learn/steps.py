@@ -19,9 +19,8 @@ STEP = np.dtype(
     [
         ("label", "f8"),
         ("weight", "f8"),  # the importance weight, with a wild one cut down
-        ("importance", "f8"),  # that weight over its running mean
-        ("importance_square", "f8"),  # this and the next are running means
-        ("row_square", "f8"),
+        ("importance", "f8"),  # how many effective examples it counts as
+        ("row_square", "f8"),  # a running mean
         ("snapshot", "f8"),  # the number of the last snapshot
         ("snapshot_age", "i8"),  # if a new snapshot is taken after this example, how many the last one saw
         ("logit", "f8"),  # by the last snapshot, once the example has been learned
@@ -30,7 +29,7 @@ STEP = np.dtype(
 NORMS = np.dtype(
     [
         *((count, "i8") for count in ("examples", "snapshot", "snapshot_at")),
-        *((mean, "f8") for mean in ("row_square", "weight", "importance_square")),
+        *((mean, "f8") for mean in ("row_square", "weight", "weighted_weight")),
         ("highest_weight", "f8"),
         ("unit", "f8"),  # that all importance weights are divided by
     ]
@@ -49,7 +48,7 @@ def prepare_steps(all_norms: Array, box: Boxed, textbook: bool, steps: Array) ->
         step.label = head.label
         if textbook:
             step.weight = step.importance = head.weight
-            step.importance_square = step.row_square = 1.0
+            step.row_square = 1.0
         else:
             squares = 0.0
             for entry in range(rows.heads[at(row)].stop, head.stop, LANES):
@@ -81,12 +80,11 @@ def _tempered(norms: Record, weight: float) -> float:
 
 @inline
 def _normalise(norms: Record, weight: float, square: float, step: Record) -> None:
-    """So that neither the unit of importance nor the width of the rows matters."""
+    """Importance is divided by E[w²]/E[w], so that it adds up to Kish's effective number of examples."""
     share = 1 / min(norms.examples, MEMORY)
     norms.row_square += share * (square - norms.row_square)
     norms.weight += share * (weight - norms.weight)
+    norms.weighted_weight += share * (weight / norms.weight) * (weight - norms.weighted_weight)
     step.weight = weight
-    step.importance = weight / norms.weight
-    norms.importance_square += share * (step.importance**2 - norms.importance_square)
-    step.importance_square = norms.importance_square
+    step.importance = weight / norms.weighted_weight
     step.row_square = norms.row_square
