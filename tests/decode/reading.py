@@ -12,6 +12,7 @@ from logitd.messages import run_of_texts
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 
+MISSING = "missing"  # as the value of a vector's coordinate, in place of NaN
 REASONS = [outcome.reason for outcome in Outcome]
 
 
@@ -61,7 +62,7 @@ class Reader:
         def field_name(field):
             return paths[tree["fields"][field]["name_start"] : tree["fields"][field]["path_stop"]]
 
-        def named(key, field, partner, start, stop):
+        def named(key, field, partner, start, stop, *_):
             name, partners = (field_name(field), text[start:stop] or None), decoded["partners"]
             if partner:
                 name = name, named(int(partners["keys"][partner]), *partners["names"][partner].tolist())
@@ -71,7 +72,10 @@ class Reader:
 
         def entries(kind):
             parts = (decoded[kind][part][: counts[kind]].tolist() for part in ("keys", "values", "names"))
-            return [(named(key, *name), value) for key, value, name in zip(*parts, strict=True)]
+            return [
+                (named(key, *name), value if value == value else MISSING)
+                for key, value, name in zip(*parts, strict=True)
+            ]
 
         heads = self.examples.heads[: self.examples.size + 1].tolist()
         numbers, categories = entries("numbers"), [(name, 1.0) for name, _ in entries("categories")]

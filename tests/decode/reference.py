@@ -1,5 +1,6 @@
 """docs/messages.md, written slowly and obviously on the standard `json`. It knows no limit but nesting."""
 
+import calendar
 import functools
 import json
 import math
@@ -8,9 +9,16 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
-from tests.decode.reading import Reading
+import numpy as np
+
+from tests.decode.reading import MISSING, Reading
 
 PLAIN_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+TIME = re.compile(
+    r"(?!0000)(\d{4})-(0[1-9]|1[012])-(0[1-9]|[12]\d|3[01])"
+    r"(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,]\d*)?)?(?:Z|([-+])(\d\d)(?::?(\d\d))?)?)?",
+    re.ASCII,
+)
 LARGEST = 1e150
 
 
@@ -54,6 +62,13 @@ def as_number(value):
     """Its text, if it is a finite number or a plain decimal in quotes."""
     is_number = isinstance(value, Numeral) or (isinstance(value, str) and PLAIN_DECIMAL.fullmatch(value))
     return value if is_number and math.isfinite(float(value)) else None
+
+
+def unix_time(text):
+    if match := TIME.fullmatch(text):
+        *clock, hours, minutes = (int(part or 0) for part in match.group(1, 2, 3, 4, 5, 6, 8, 9))
+        return calendar.timegm(clock) - (3600 * hours + 60 * minutes) * (-1 if match[7] == "-" else 1)
+    return None
 
 
 def spellings(value):
@@ -168,15 +183,22 @@ class Example:
 
     def scalar(self, place, value, is_tag=False):
         if value is None or value == "":
+            if not is_tag:
+                self.missing(place)
             return
         value = well_formed(value) if type(value) is str else value
         self.special(place, value)
         if isinstance(value, bool):
-            self.add(place, json.dumps(value))
+            self.string(place, json.dumps(value), is_tag)
         elif isinstance(value, Numeral):
             self.number(place, value)
         else:
             self.string(place, value, is_tag)
+
+    def missing(self, place):
+        is_coordinate = re.fullmatch(r"(.*\.)?[0-9]+", place.name or "", re.DOTALL)
+        if is_coordinate and not (self.rules.textbook or place.marks & {"text", "categorical"}):
+            self.add(place, None, math.nan)
 
     def special(self, place, value):
         for field, wanted in place.conditions:
@@ -189,7 +211,11 @@ class Example:
 
     def string(self, place, text, is_tag):
         untyped = not (is_tag or place.marks & {"text", "categorical"})
-        if untyped and PLAIN_DECIMAL.fullmatch(text):
+        value = {"true": 1, "false": 0}.get(text.lower(), unix_time(text)) if text.isascii() else None
+        if untyped and value is not None and not self.rules.textbook:
+            self.add(place, None, float(value))
+            self.add(place, text)
+        elif untyped and PLAIN_DECIMAL.fullmatch(text):
             self.number(place, text)
         elif "text" in place.marks or (untyped and len(re.findall(r"[^\x00- ]+", text)) >= 3):
             for word in "".join(map(lowered, text)).split(" "):
@@ -220,11 +246,12 @@ class Example:
             return Reading("bad_weight" if weight else "skipped")
         if entries == "bad_features":
             return Reading("bad_features")
-        if not all(abs(value) <= LARGEST for _, _, value in entries):
+        if any(abs(value) > LARGEST for _, _, value in entries):
             return Reading("number_too_large")
         features = [(name_of(entry), entry[2]) for entry in entries]
         features += [pair for index in range(len(settings.cross)) for pair in crossed(entries, index)]
-        return Reading("example", *self.labels, weight, tuple(features))
+        marked = tuple((name, MISSING if math.isnan(value) else value) for name, value in features)
+        return Reading("example", *self.labels, weight, marked)
 
 
 def name_of(entry):
@@ -235,7 +262,7 @@ def crossed(entries, index):
     """Where a pair could come in either order, it is given in both: see `same`."""
     left, right = ("left", index), ("right", index)
     return [
-        ((name_of(one), name_of(other)), max(-LARGEST, min(one[2] * other[2], LARGEST)))
+        ((name_of(one), name_of(other)), float(np.clip(one[2] * other[2], -LARGEST, LARGEST)))
         for one in entries
         for other in entries
         if left in one[0].marks and right in other[0].marks and name_of(one) != name_of(other)

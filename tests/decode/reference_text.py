@@ -58,6 +58,7 @@ def _with_features(example, text, is_libsvm):
             scale, unnamed = float(value or 1), 0
             continue
         if missing := MISSING.fullmatch(token):
+            example.missing(rules.child(namespace, missing[1] or str(unnamed)))
             unnamed += not missing[1]
             continue
         name, value = NAME_AND_VALUE.fullmatch(token).groups()

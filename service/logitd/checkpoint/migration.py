@@ -90,7 +90,9 @@ def _optimizers(old: State, settings: ModelSettings) -> State:
             "snapshot_at": first["steps"],
             "row_square": first["row_square"],
             "weight": first["importance"],
-            **dict.fromkeys(("weighted_weight", "highest_weight"), first["importance"] * first["importance_square"]),
+            **dict.fromkeys(
+                ("weighted_weight", "highest_weight"), first["importance"] * first["importance_square"]
+            ),
             "unit": np.ones(1),
         },
     }

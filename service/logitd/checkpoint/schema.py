@@ -31,7 +31,8 @@ _MODELS = ("table", "windows.best", "windows.frozen")  # each has scalings and t
 # Each optimizer has these, under its own name. Its coordinates have only what its rule and penalties need.
 _OPTIMIZER: dict[str, dict[str, str]] = {
     "settings": {"schedule": _COUNT} | _all(_FLOAT, "rate l1 l2"),
-    "step": {"steps": _COUNT} | _all(_FLOAT, "step_size mean_factor curvature step_sum lag_scale trace_scale"),
+    "step": {"steps": _COUNT}
+    | _all(_FLOAT, "step_size mean_factor curvature step_sum lag_scale trace_scale"),
     "groups": _all(_FLOAT, "factor hypergradient squares"),
     "coordinates": _all(_FLOAT, "raw lag trace moved snapshot seen credit step_sum scale")
     | _all(_FLOAT, "velocity velocity_mass squares mean mean_mass square square_mass"),
@@ -46,7 +47,7 @@ _GROUPS: dict[str, dict[str, str]] = {
     **{f"{model}.scalings": _SCALINGS for model in _MODELS},
     # By term.
     **{f"{model}.terms": _TERMS for model in _MODELS},
-    "table.survey.tallies": _all(_FLOAT, "examples with_number with_category with_several")
+    "table.survey.tallies": _all(_FLOAT, "examples with_number with_category uncrossable")
     | _all(_COUNT, "values new returns since"),
     "windows.contributions": {"key": "<u8", "examples": _COUNT} | _all(_FLOAT, "sum squares share"),
     # The samples for the next review and the next search.

@@ -24,11 +24,10 @@ def add_categories(context: Context, learning: Learning, start: int, stop: int, 
         name = categories.names[at(entry)]
         term = term_of(context.table.layout, field_key(context, name))
         slot = slot_of(context, learning, key)
-        if not rarely(name.retired):
-            if learning is not None:  # noqa: SIM102
-                if rarely(may_admit(context, term, key, slot)):
-                    admit_category(context, key, slot, name)
-            _hold(context, term, key, slot.target)
+        if learning is not None:  # noqa: SIM102
+            if not rarely(name.retired) and rarely(may_admit(context, term, key, slot)):
+                admit_category(context, key, slot, name)
+        _hold(context, term, key, slot.target)
         column = target_once(context, learning, key, slot)
         add_entry(context.rows, end, column, 1.0, group_of(term, Part.CATEGORIES.value))
         end += column != EMPTY

@@ -15,7 +15,7 @@ TAIL = 0.1  # the share of the values that is clipped at each end
 WIDENING = 1.2  # makes up for the clipping
 FARTHEST = 3.0  # values are also clipped at so many widths of their densest half from their median
 SPREAD_CHANGE, CENTRE_CHANGE = 2.0, 2.0  # a settled scaling stays, until this factor or so many spreads
-GRID_STEP = 0.5  # spreads, to the nearest power of two
+GRID_STEP = 0.7  # spreads, to the nearest power of two
 
 
 class Moments(NamedTuple):

@@ -138,7 +138,7 @@ def _close_ids(tallies: Array, terms: Array, now: int) -> None:
 
 
 def _start_period(survey: Survey, terms: int, now: int) -> None:
-    for name in ("examples", "with_number", "with_category", "with_several"):
+    for name in ("examples", "with_number", "with_category", "uncrossable"):
         survey["tallies"][name][:terms] *= FADE
     counts = survey["counts"][0]
     length = min(max(FIRST_REVIEW, now // 2), LONGEST_PERIOD)

@@ -20,14 +20,14 @@ from logitd.features.terms import MOST_SIDES, TERM, Draft, Side, sides_of
 FIRST_SAMPLE_AT = 200  # examples
 GROWTH = 0.4  # of the model's age, from one search to the next ...
 LONGEST_PERIOD = 2**19  # ... up to so many examples
-LEAST_SCORE = 3.5
+LEAST_SCORE = 3.0
 MOST_ADDED = 4  # in one search
 STRONGEST_SIDES, OTHER_SIDES = 18, 6  # the candidates: those that contribute most, and others in turn
 CELL_WIDTHS = (1.0, 0.5, 0.25)  # spreads; the searches take them in turn
 SKEWED = (
     0.8  # a number that is never negative is cut into octaves, if its spread is over this share of its mean
 )
-MOST_SEVERAL = 0.1  # the share of a field's examples in which it may have several categories
+MOST_UNCROSSABLE = 0.1  # as a share of the examples in which a field has a category
 PRIOR = 4.0  # the curvature that each cell starts with
 NOISE_FLOOR = 0.3  # added to the variance of a score, so that a few tiny errors prove nothing
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -146,7 +146,7 @@ def _ways_to_cut(survey: Survey, terms: Array, field: int, moments: Array, turn:
     sides: list[Side] = []
     if terms["is_time"][field]:
         return sides
-    if tally["with_several"] < MOST_SEVERAL * tally["with_category"] and not terms["closed"][field]:
+    if tally["uncrossable"] < MOST_UNCROSSABLE * tally["with_category"]:
         sides.append(Side(field, Cut.CATEGORY))
     if spread >= SMALLEST_SPREAD:
         width = CELL_WIDTHS[turn % len(CELL_WIDTHS)]

@@ -10,6 +10,7 @@ from logitd.decode.keys import NO_KEY, Key
 from logitd.features.categories import derived_key
 from logitd.features.context import Context, field_key, meet
 from logitd.features.sampling import is_sampled
+from logitd.features.slots import EMPTY
 from logitd.features.terms import FIRST_TERM, MOST_TERMS, OTHER_FIELDS, TERM, term_of
 
 Survey = Record
@@ -20,10 +21,11 @@ MOST_NEWCOMERS = 2**18
 MOST_CANDIDATES = 48
 SEARCHED_EXAMPLES = 2**13
 
-# Of one term. The first four count sampled examples, and fade at each review.
+# Of one term. The first four count sampled examples, and fade at each review. A field is `uncrossable` where it has
+# several categories, or one that was not admitted.
 TALLY = np.dtype(
     [
-        *((share, "f8") for share in ("examples", "with_number", "with_category", "with_several")),
+        *((share, "f8") for share in ("examples", "with_number", "with_category", "uncrossable")),
         ("values", "i8"),  # how many have been kept, of which the last KEPT_VALUES are still there
         # Its categories that were new, and that came again, in all examples after number `since`.
         *((count, "i8") for count in ("new", "returns", "since")),
@@ -109,7 +111,7 @@ def _tally(context: Context, survey: Survey) -> None:
         has_category = held.category_stamp == context.stamp
         tally.examples += 1
         tally.with_category += has_category
-        tally.with_several += has_category & (held.category == NO_KEY)
+        tally.uncrossable += has_category & ((held.category == NO_KEY) | (held.category_column == EMPTY))
         is_sparse = terms[at(term)].sparse
         left_out = 0.0 if is_sparse else math.nan
         value = held.number if held.number_stamp == context.stamp else left_out

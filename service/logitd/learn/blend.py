@@ -14,8 +14,8 @@ from logitd.model.logistic import loss, probability
 
 MOST_INPUTS = 9  # two for each of four optimizers, and the constant
 CLIP = 12.0
-PRIOR_VARIANCE = 0.1  # S starts at this times the identity ...
-FORGETTING = 1e-6  # ... and grows by this for each unit of curvature, so that the blend can follow a change
+PRIOR_VARIANCE = 0.03  # S starts at this times the identity ...
+FORGETTING = 3e-7  # ... and grows by this for each unit of curvature, so that the blend can follow a change
 MEMORY = 10_000  # examples, for the running means
 
 # A record for each input: an optimizer's snapshot, then its average, and so on. The constant comes last.

@@ -133,7 +133,9 @@ def _fade(hyper: Hyperparameters, state: Record, snapshot_age: int, coordinates:
     """Move every trace on by one example. The averages move only when a snapshot is taken."""
     if snapshot_age:
         while_young = snapshot_age * hyper.recency / (state.steps + hyper.recency)
-        state.lag_scale *= 1 - max(while_young, min(snapshot_age / hyper.horizon, state.curvature / LEAST_CURVATURE))
+        state.lag_scale *= 1 - max(
+            while_young, min(snapshot_age / hyper.horizon, state.curvature / LEAST_CURVATURE)
+        )
         state.curvature = 0.0
     state.trace_scale *= TRACE_FADE
     if min(state.lag_scale, state.trace_scale) < _SMALLEST_SCALE:  # once in millions of examples

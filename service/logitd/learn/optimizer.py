@@ -36,7 +36,7 @@ class OptimizerSpec(NamedTuple):
     learning_rate: float | None
     schedule: str | None
     recency: float = 3.0
-    horizon: float = 10_000.0
+    horizon: float = 100_000.0
 
 
 class Optimizer:

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.compiled.jit import Array, at, inline
 
-TRACE_DECAY = 0.998  # at each of a column's own steps
+TRACE_DECAY = 0.9999  # at each of a column's own steps
 TRACE_FADE = 1 - 1e-5  # at each example, so that a step of long ago says nothing of today's step size
 FIRST_FACTOR, FIRST_CROSS_FACTOR = 0.7, 0.4  # a group's c is the learning rate times its factor
 SLOWEST, FASTEST = 0.03, 60.0  # the bounds of a factor

@@ -9,10 +9,8 @@ from logitd.compiled.simd import LANES, lanes_at, total
 MEMORY = 10_000  # examples, for the running means of a row's size and importance
 HEAVIEST = 100.0  # an importance weight counts as no more than so many times the usual highest
 HEAVY_FADE = 1 - 1e-6  # of that highest, at each example
-SNAPSHOTS, LONGEST_SNAPSHOT = (
-    16,
-    256,
-)  # a snapshot lasts this share of the model's age, up to so many examples
+SNAPSHOTS = 16  # a snapshot lasts this share of the model's age ...
+LONGEST_SNAPSHOT = 256  # ... up to so many examples
 _SMALLEST_UNIT = 1e-100
 
 STEP = np.dtype(
