@@ -28,8 +28,9 @@ from logitd.model.scorer import logit_of
 
 SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model's age
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
-MEASURED_IN_FULL = 200_000  # examples; after them, an even sample is measured
-SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # one example in so many, and no more than so many a window
+# An even sample is measured: one example in the model's age over so many, ...
+MEASURED_IN_FULL = 12_500
+SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # ... until that is one in so many; and no more than so many a window
 ENDLESS = 2**62
 
 WINDOW = np.dtype(
@@ -153,8 +154,8 @@ class Windows:
         # A full table turns new features away until the window ends, so it ends about then.
         length = max(SHORTEST, min(max(min(seen // 10, LONGEST), affordable), until_full))
         window["stop"] = ENDLESS if whole_set else seen + length
-        in_full = whole_set or seen < MEASURED_IN_FULL
-        window["sample_period"] = 1.0 if in_full else max(SAMPLE_PERIOD, length / MOST_MEASURED)
+        period = max(1.0, min(seen / MEASURED_IN_FULL, SAMPLE_PERIOD), length / MOST_MEASURED)
+        window["sample_period"] = 1.0 if whole_set else period
 
     def state(self, width: int, copy: Copier) -> State:
         """Models are not copied: they never change."""

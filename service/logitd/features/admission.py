@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline
-from logitd.compiled.primitives import copy_bytes
+from logitd.compiled.primitives import copy_bytes, rarely
 from logitd.decode.examples import name_length
 from logitd.decode.keys import Key
 from logitd.decode.numbers import write_signed
@@ -24,7 +24,7 @@ _SPACE = ord(" ")
 def may_admit(context: Context, term: int, key: Key, slot: Record) -> bool:
     """Whether this category of a term is new, and wanted. Notes for the review whether it is new or returns."""
     tally = context.table.survey[0].tallies[at(term)]
-    if slot.target != EMPTY:
+    if not rarely(slot.target == EMPTY):
         tally.returns += np.uint32(context.now - slot.last_seen) > RETURN_GAP
         return False
     is_wanted = not context.table.layout.terms[at(term)].closed or key % np.uint64(PROBES) == 0

@@ -29,8 +29,8 @@ def add_categories(context: Context, learning: Learning, start: int, stop: int, 
                 admit_category(context, key, slot, name)
         _hold(context, term, key, slot.target)
         column = target_once(context, learning, key, slot)
-        add_entry(context.rows, end, column, 1.0, group_of(term, Part.CATEGORIES.value))
-        end += column != EMPTY
+        if not rarely(column == EMPTY):
+            end = add_entry(context.rows, end, column, 1.0, group_of(term, Part.CATEGORIES.value))
     return end
 
 
@@ -61,8 +61,8 @@ def add_derived(context: Context, learning: Learning, end: int) -> int:
             if rarely(may_admit(context, term, key, slot)):
                 admit_derived(context, key, slot, layout.terms[at(term)])
             slot.last_seen = context.now
-        add_entry(context.rows, end, slot.target, 1.0, group_of(term, Part.CATEGORIES.value))
-        end += slot.target != EMPTY
+        if not rarely(slot.target == EMPTY):
+            end = add_entry(context.rows, end, slot.target, 1.0, group_of(term, Part.CATEGORIES.value))
     return end
 
 

@@ -38,7 +38,7 @@ def add_numbers(context: Context, learning: Learning, start: int, stop: int, end
         name = numbers.names[at(entry)]
         term = term_of(table.layout, key)
         slot = slot_of(context, learning, key)
-        if rarely(name.sparse & (not abs(value) > 0)):
+        if rarely(name.sparse) and not abs(value) > 0:
             if math.isnan(value):
                 _hold(context, term, value, EMPTY)
                 continue
@@ -145,8 +145,10 @@ def _add_point(
     key = owner + np.uint64(2 * point + 1) * _STRIDE
     slot = slot_of(context, learning, key)
     if learning is not None:
-        if rarely((slot.target == EMPTY) & (slope != EMPTY) & (share > 0)):
+        if rarely(slot.target == EMPTY) and slope != EMPTY:
             admit_point(context.table, key, slot, slope, kind, level, point)
         slot.last_seen = context.now
+    if rarely(slot.target == EMPTY):
+        return end
     add_entry(context.rows, end, slot.target, share, group)
-    return end + int((share > 0) & (slot.target != EMPTY))
+    return end + int(share > 0)

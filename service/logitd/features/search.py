@@ -20,7 +20,8 @@ from logitd.features.terms import MOST_SIDES, TERM, Draft, Side, sides_of
 FIRST_SAMPLE_AT = 200  # examples
 GROWTH = 0.4  # of the model's age, from one search to the next ...
 LONGEST_PERIOD = 2**19  # ... up to so many examples
-LEAST_SCORE = 3.0
+MARGIN = 0.8  # standard errors by which a score must pass the best that chance gives among so many pairs
+FEWEST_PAIRS = 10  # fewer count as so many, since searches come again and again
 MOST_ADDED = 4  # in one search
 STRONGEST_SIDES, OTHER_SIDES = 18, 6  # the candidates: those that contribute most, and others in turn
 CELL_WIDTHS = (1.0, 0.5, 0.25)  # spreads; the searches take them in turn
@@ -95,8 +96,9 @@ def _add_best(survey: Survey, draft: Draft, effects: Array, most: int) -> None:
     pairs = [(one, other) for one, other in combinations(valid, 2) if _may_cross(sides[one] + sides[other])]
     errors = survey["errors"][: counts["coded"]]
     scores = _scores(survey["codes"][: len(errors), : len(candidates)], errors, pairs)
+    least = MARGIN + math.sqrt(2 * math.log(max(len(pairs), FEWEST_PAIRS)))
     room = MOST_ADDED
-    for place in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > LEAST_SCORE)]:
+    for place in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > least)]:
         one, other = pairs[place]
         cross = draft.derived(sides[one] + sides[other])
         if not room or cross["key"][0] in draft.terms["key"]:
