@@ -5,32 +5,27 @@ next window, which it has not seen, beside the best model so far.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from logitd.compiled.arrays import Copier, State, prefixed, reserved, restored, under
-from logitd.compiled.jit import Array, at, kernel, summing_kernel
+from logitd.compiled.jit import Array, at, summing_kernel
 from logitd.decode.examples import Examples
-from logitd.evaluate.contributions import CONTRIBUTION, add_row, carried_over, deviations
-from logitd.evaluate.progress import RECENT, SCORE, remember
-from logitd.features.encode import Boxes, boxes_of, encode
-from logitd.features.index import Lookup
+from logitd.evaluate.contributions import CONTRIBUTION, carried_over, deviations
+from logitd.evaluate.measuring import Rivals, Sums, measure
+from logitd.evaluate.progress import RECENT, SCORE
+from logitd.features.encode import boxes_of
 from logitd.features.rows import INTERCEPT, Rows
-from logitd.features.sampling import is_sampled
 from logitd.features.scaling import SCALING
 from logitd.features.table import FeatureTable, Kept
 from logitd.features.terms import layout_state, restored_layout
 from logitd.learn.penalties import Penalty, least_subgradient
 from logitd.learn.trainer import Parameters
-from logitd.model.logistic import loss, probability
-from logitd.model.scorer import logit_of
 
 SHORTEST, LONGEST = 100, 10_000  # examples; between these, a tenth of the model's age
 COLUMNS_PER_EXAMPLE = 4  # a window is longer where freezing so many columns would dominate
-# An even sample is measured: one example in the model's age over so many, ...
-MEASURED_IN_FULL = 12_500
-SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # ... until that is one in so many; and no more than so many a window
+MEASURED_IN_FULL = 12_500  # examples; at n times that age, one example in n is measured ...
+SAMPLE_PERIOD, MOST_MEASURED = 16, 2500  # ... down to one in so many, and no more than so many a window
 ENDLESS = 2**62
 
 WINDOW = np.dtype(
@@ -49,22 +44,6 @@ WINDOW = np.dtype(
 )
 
 
-class _Scoring(NamedTuple):
-    """A frozen model, as the kernel takes it."""
-
-    lookup: Lookup
-    weights: Array
-
-
-class _Sums(NamedTuple):
-    """What measuring adds to."""
-
-    windows: Array
-    ring: Array
-    gradient: Array
-    contributions: Array
-
-
 class Windows:
     """Holds the frozen and the best model, and measures both on the rows of the open window."""
 
@@ -77,6 +56,7 @@ class Windows:
         self._gradient = restored(state["gradient"], float, room)
         self.frozen = _restored_parameters(under("frozen", state))
         self.best = _restored_parameters(under("best", state))
+        self._share_rows = _make_same_rows(self.frozen, self.best)
         saved = restored(state.get("contributions", np.zeros(0, CONTRIBUTION)), CONTRIBUTION)
         self._contributions = saved if len(saved) else carried_over(saved, self.frozen.layout.terms, 0)
         if (self._window["l1"], self._window["l2"]) != penalty:
@@ -107,12 +87,16 @@ class Windows:
         self, table: FeatureTable, examples: Examples, first: int, weights: Array, seen: int, scratch: Rows
     ) -> None:
         """Score an example for each importance weight, from `first` on. They follow `seen` others."""
-        frozen, best = (
-            _Scoring(table.lookup(model.scalings, model.layout), model.weights)
-            for model in (self.frozen, self.best)
+        frozen, best = self.frozen, self.best
+        rivals = Rivals(
+            table.lookup(frozen.scalings, frozen.layout),
+            frozen.weights,
+            table.lookup(best.scalings, best.layout),
+            best.weights,
+            self._share_rows,
         )
-        sums = _Sums(self._windows, self._ring, self._gradient, self._contributions)
-        _measure(frozen, best, boxes_of(examples, scratch), first, weights, seen, sums)
+        sums = Sums(self._windows, self._ring, self._gradient, self._contributions)
+        measure(rivals, boxes_of(examples, scratch), first, weights, seen, sums)
 
     def close(self, width: int, whole_set: bool) -> None:
         """Judge the frozen model. Over a whole set, its objective there is exact and needs no smoothing."""
@@ -144,6 +128,7 @@ class Windows:
         )
         window["step_norm"] = step_norm if seen else math.nan
         self.frozen = model
+        self._share_rows = _make_same_rows(model, self.best)
         self._contributions = carried_over(self._contributions, model.layout.terms, seen)
         self.schedule(seen, whole_set, until_full)
 
@@ -165,10 +150,9 @@ class Windows:
             "gradient": self._gradient[:width],
             "contributions": self._contributions,
         }
-        models = prefixed("frozen", _parameters_state(self.frozen)) | prefixed(
-            "best", _parameters_state(self.best)
-        )
-        return {name: copy(array) for name, array in own.items()} | models
+        frozen = prefixed("frozen", _parameters_state(self.frozen))
+        best = prefixed("best", _parameters_state(self.best))
+        return {name: copy(array) for name, array in own.items()} | frozen | best
 
     def _recent_objective(self) -> float:
         return float(np.average(self.measured["cost"], weights=self.measured["weight"]))
@@ -182,6 +166,12 @@ class Windows:
         self._gradient = reserved(len(self._gradient), float)
         for name, model in (("frozen_penalty", self.frozen), ("best_penalty", self.best)):
             window[name] = _summarise(self._penalty, model.weights, model.weights)[0]
+
+
+def _make_same_rows(model: Parameters, older: Parameters) -> bool:
+    """Whether a model's row of an example will do for the older one too."""
+    pairs = (model.layout.terms, older.layout.terms), (model.scalings[: len(older.scalings)], older.scalings)
+    return all(np.array_equal(one, other) for one, other in pairs)
 
 
 def _restored_parameters(state: State) -> Parameters:
@@ -201,38 +191,6 @@ def _empty_state() -> State:
     nothing = {"weights": np.zeros(1), "scalings": np.zeros(1, SCALING)}
     models = {**prefixed("frozen", nothing), **prefixed("best", nothing)}
     return {"window": window, "measured": np.zeros(0, SCORE), "gradient": np.zeros(1), **models}
-
-
-@kernel
-def _measure(
-    frozen: _Scoring, best: _Scoring, boxes: Boxes, first: int, weights: Array, seen: int, sums: _Sums
-) -> None:
-    """Each model makes its own row of an example, since their scalings and terms may differ."""
-    window = sums.windows[0]
-    rows = boxes[2][0]
-    measured_before = window.measured
-    for place in range(len(weights)):
-        if not is_sampled(seen + place, window.sample_period):
-            continue
-        weight = weights[at(place)]
-        encode(best.lookup, None, boxes, first + place, first + place + 1)
-        label = rows.heads[1].label
-        window.best_cost += weight * (loss(logit_of(best.weights, rows, 0), label) + window.best_penalty)
-
-        encode(frozen.lookup, None, boxes, first + place, first + place + 1)
-        logit = logit_of(frozen.weights, rows, 0)
-        error = weight * (probability(logit) - label)
-        for entry in range(rows.heads[1].stop):
-            if rows.columns[at(entry)] < len(frozen.weights):
-                sums.gradient[rows.columns[at(entry)]] += error * rows.values[at(entry)]
-        add_row(sums.contributions, frozen.weights, rows)
-        cost = loss(logit, label) + window.frozen_penalty
-        remember(sums.ring, window.measured, label, weight, logit, cost)
-        window.measured += 1
-        window.weight += weight
-        window.frozen_cost += weight * cost
-    for term in range(len(sums.contributions)):
-        sums.contributions[at(term)].examples += window.measured - measured_before
 
 
 @summing_kernel

@@ -1,4 +1,4 @@
-"""The entries that an example's numbers give: for each a slope, and perhaps buckets and points of a grid."""
+"""The entries that an example's numbers give: for each a slope, and perhaps two buckets or points of a grid."""
 
 import math
 
@@ -12,11 +12,10 @@ from logitd.features.admission import admit_number, admit_point
 from logitd.features.cells import in_steps
 from logitd.features.context import Context, Learning, add_entry, slot_of, target_once
 from logitd.features.index import Kind
-from logitd.features.scaling import CACHED_NUMERICS, buckets, observe, scaled
+from logitd.features.scaling import CACHED_NUMERICS, buckets, is_within_grid, observe, scaled
 from logitd.features.slots import EMPTY, home
 from logitd.features.terms import Part, group_of, term_of
 
-GRID_REACH = 6.0  # spreads from the centre; no point of a grid is admitted beyond
 _STRIDE = np.uint64(0x4F1BBCDCBFA53E0B)
 
 
@@ -93,12 +92,7 @@ def _add_number(
     _hold(context, term, value, slope)
     end = add_entry(context.rows, end, slope, scaled(scaling, value), group_of(term, Part.SLOPE.value))
     if scaling.bucketed:
-        inner, outer, share = buckets(value)
-        group = group_of(term, Part.BUCKETS.value)
-        for bucket, part in ((inner, 1 - share), (outer, share)):
-            end = _add_point(context, learning, key, slope, Kind.BUCKET.value, 0, bucket, part, group, end)
-    if scaling.has_grid:
-        end = _add_grid(context, learning, key, slope, scaling, value, group_of(term, Part.GRID.value), end)
+        end = _add_points(context, learning, key, slope, scaling, value, term, end)
     if learning is not None:  # noqa: SIM102
         if not (scaling.centred or context.table.textbook):
             observe(numeric, scaling, value)
@@ -106,49 +100,34 @@ def _add_number(
 
 
 @inline
-def _add_grid(
+def _add_points(
     context: Context,
     learning: Learning,
     key: Key,
     slope: int,
     scaling: Record,
     value: float,
-    group: int,
+    term: int,
     end: int,
 ) -> int:
-    """The value is shared linearly between the points on either side of it."""
+    """Share the value linearly between two points of its grid, or else two buckets. Neither can come twice."""
     level = scaling.grid_level
-    steps = in_steps(value, level)
-    below = int(np.floor(steps))
-    share = steps - below
-    slope = slope if abs(value - scaling.center) * scaling.gain < GRID_REACH else EMPTY
-    grid = joined(key, level)
-    for point, part in ((below, 1 - share), (below + 1, share)):
-        end = _add_point(context, learning, grid, slope, Kind.GRID.value, level, point, part, group, end)
+    if scaling.has_grid and is_within_grid(scaling, value):
+        steps = in_steps(value, level)
+        first = int(np.floor(steps))
+        second, share = first + 1, steps - first
+        key, kind, group = joined(key, level), Kind.GRID.value, group_of(term, Part.GRID.value)
+    else:
+        first, second, share = buckets(value)
+        kind, group = Kind.BUCKET.value, group_of(term, Part.BUCKETS.value)
+    for point, part in ((first, 1 - share), (second, share)):
+        point_key = key + np.uint64(2 * point + 1) * _STRIDE
+        slot = slot_of(context, learning, point_key)
+        if learning is not None:
+            if rarely(slot.target == EMPTY):
+                admit_point(context.table, point_key, slot, slope, kind, level, point)
+            slot.last_seen = context.now
+        if not rarely(slot.target == EMPTY):
+            add_entry(context.rows, end, slot.target, part, group)
+            end += part > 0
     return end
-
-
-@inline
-def _add_point(
-    context: Context,
-    learning: Learning,
-    owner: Key,
-    slope: int,
-    kind: int,
-    level: int,
-    point: int,
-    share: float,
-    group: int,
-    end: int,
-) -> int:
-    """Add a bucket or a point of a grid. None can come twice, and none is admitted where `slope` is EMPTY."""
-    key = owner + np.uint64(2 * point + 1) * _STRIDE
-    slot = slot_of(context, learning, key)
-    if learning is not None:
-        if rarely(slot.target == EMPTY) and slope != EMPTY:
-            admit_point(context.table, key, slot, slope, kind, level, point)
-        slot.last_seen = context.now
-    if rarely(slot.target == EMPTY):
-        return end
-    add_entry(context.rows, end, slot.target, share, group)
-    return end + int(share > 0)

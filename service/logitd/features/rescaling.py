@@ -15,6 +15,7 @@ TAIL = 0.1  # the share of the values that is clipped at each end
 WIDENING = 1.2  # makes up for the clipping
 FARTHEST = 3.0  # values are also clipped at so many widths of their densest half from their median
 SPREAD_CHANGE, CENTRE_CHANGE = 2.0, 2.0  # a settled scaling stays, until this factor or so many spreads
+SKEWED = 0.8  # the spread as a share of the mean
 GRID_STEP = 0.7  # spreads, to the nearest power of two
 
 
@@ -94,13 +95,8 @@ def rescale(
         else:
             is_due = tally.with_number > CENTRED_ABOVE * tally.examples
         if is_due:
-            scaling.center = moments.center
-            scaling.gain = 1 / moments.spread
-            scaling.limit = CLIP
-            scaling.centred = scaling.bucketed = True
+            _adopt(scaling, moments, values)
             numeric.count = len(values)
-        if scaling.centred and scaling.limit == CLIP:
-            _fit_grid(scaling, values)
 
 
 @inline
@@ -111,12 +107,23 @@ def _has_moved(scaling: Record, moments: Moments) -> bool:
 
 
 @inline
-def _fit_grid(scaling: Record, values: Array) -> None:
-    level = math.log2(GRID_STEP / scaling.gain)
+def is_skewed(center: float, spread: float, lowest: float) -> bool:
+    """Whether a number is like an amount or a count, whose ratios say more than its differences."""
+    return lowest >= 0 and spread > SKEWED * center
+
+
+@inline
+def _adopt(scaling: Record, moments: Moments, values: Array) -> None:
+    scaling.center = moments.center
+    scaling.gain = 1 / moments.spread
+    scaling.limit = CLIP
+    scaling.centred = scaling.bucketed = True
+    level = math.log2(GRID_STEP * moments.spread)
     if not scaling.has_grid or abs(level - scaling.grid_level) >= 1:
         scaling.grid_level = math.floor(level + 0.5)
-        scaling.has_grid = False
-    # Whole numbers have a bucket or a category each, and a grid could be no finer.
-    scaling.has_grid |= scaling.grid_level > 0
+    are_whole = True
     for value in values:
-        scaling.has_grid |= value != np.floor(value)
+        are_whole &= value == np.floor(value)
+    # Buckets suit a count, and other small whole numbers have a category each.
+    is_count = is_skewed(moments.center, moments.spread, values[0])
+    scaling.has_grid = not (are_whole and (is_count or scaling.grid_level <= 0))

@@ -12,7 +12,7 @@ from logitd.features.terms import MOST_DERIVED, MOST_TERMS
 Rows = Record
 
 INTERCEPT = 0
-ENTRIES_PER_NUMBER = 5  # a slope, two buckets and two points of its grid
+ENTRIES_PER_NUMBER = 3  # a slope, and two buckets or two points of its grid
 WIDEST_ROW = 2 * LANES + ENTRIES_PER_NUMBER * (limits.FEATURES + MOST_TERMS) + limits.FEATURES + MOST_DERIVED
 LOOK_AHEAD = 128  # how far past its last entry a reader may peek, to prefetch
 _ENTRIES = (WIDEST_ROW + LOOK_AHEAD + LANES - 1) & -LANES

@@ -10,7 +10,8 @@ from logitd import limits
 from logitd.compiled.jit import Record, inline
 from logitd.compiled.primitives import bits_of, float_of, rarely
 
-CLIP = 3.0  # spreads; the buckets carry what lies beyond
+CLIP = 3.0  # spreads
+GRID_REACH = 6.0  # spreads from the centre; a value beyond falls into buckets instead
 MEMORY = 1000  # values, for the usual size
 LARGEST_PULL = 4.0  # a value counts as no more than so many times the usual size
 OFF_SCALE = 32.0  # times larger or smaller than the usual size; after a run of such values it is found anew
@@ -49,6 +50,12 @@ SCALING = np.dtype(
 def scaled(scaling: Record, value: float) -> float:
     """The value that the slope multiplies: centred, scaled and clipped."""
     return float(max(-scaling.limit, min((value - scaling.center) * scaling.gain, scaling.limit)))
+
+
+@inline
+def is_within_grid(scaling: Record, value: float) -> bool:
+    """Whether a number's grid, if it has one, reaches this value."""
+    return bool(abs(value - scaling.center) * scaling.gain < GRID_REACH)
 
 
 @inline

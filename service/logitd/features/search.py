@@ -12,22 +12,20 @@ import numpy as np
 from logitd.compiled.arrays import Boxed
 from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.features.cells import Cut
+from logitd.features.rescaling import is_skewed
 from logitd.features.sampling import is_sampled
 from logitd.features.scaling import SMALLEST_SPREAD
 from logitd.features.survey import MOST_CANDIDATES, SEARCHED_EXAMPLES, Survey
 from logitd.features.terms import MOST_SIDES, TERM, Draft, Side, sides_of
 
 FIRST_SAMPLE_AT = 200  # examples
-GROWTH = 0.4  # of the model's age, from one search to the next ...
+GROWTH = 0.6  # of the model's age, from one search to the next ...
 LONGEST_PERIOD = 2**19  # ... up to so many examples
 MARGIN = 0.8  # standard errors by which a score must pass the best that chance gives among so many pairs
 FEWEST_PAIRS = 10  # fewer count as so many, since searches come again and again
 MOST_ADDED = 4  # in one search
 STRONGEST_SIDES, OTHER_SIDES = 18, 6  # the candidates: those that contribute most, and others in turn
 CELL_WIDTHS = (1.0, 0.5, 0.25)  # spreads; the searches take them in turn
-SKEWED = (
-    0.8  # a number that is never negative is cut into octaves, if its spread is over this share of its mean
-)
 MOST_UNCROSSABLE = 0.1  # as a share of the examples in which a field has a category
 PRIOR = 4.0  # the curvature that each cell starts with
 NOISE_FLOOR = 0.3  # added to the variance of a score, so that a few tiny errors prove nothing
@@ -152,9 +150,9 @@ def _ways_to_cut(survey: Survey, terms: Array, field: int, moments: Array, turn:
         sides.append(Side(field, Cut.CATEGORY))
     if spread >= SMALLEST_SPREAD:
         width = CELL_WIDTHS[turn % len(CELL_WIDTHS)]
-        is_skewed = spread > SKEWED * center and np.nanmin(survey["values"][field]) >= 0
+        in_octaves = width == 1 and is_skewed(center, spread, np.nanmin(survey["values"][field]))
         level = round(math.log2(width * spread))
-        sides.append(Side(field, Cut.OCTAVE) if is_skewed and width == 1 else Side(field, Cut.STEP, level))
+        sides.append(Side(field, Cut.OCTAVE) if in_octaves else Side(field, Cut.STEP, level))
     return sides
 
 

@@ -10,7 +10,7 @@ from logitd.compiled.jit import Array
 from logitd.features.cells import Cut, start_of
 from logitd.features.index import Kind
 from logitd.features.names import Cell, Parts, cell_in, cells, parts
-from logitd.features.scaling import scaled
+from logitd.features.scaling import is_within_grid, scaled
 from logitd.features.slots import targets_of
 from logitd.features.terms import field_names, sides_of
 from logitd.model.model import Model
@@ -40,11 +40,11 @@ class NumericFeature(NamedTuple):
         """What this value adds to the logit."""
         if self.zero == "skipped" and not value:
             return 0.0
-        in_buckets = sum(weight * _share(value, at) for at, weight in self.buckets)
-        on_grid = sum(
-            weight * max(0.0, 1 - abs(value - at) / (self.grid_step or 1)) for at, weight in self.grid
-        )
-        return self.slope * scaled(self, value) + in_buckets + on_grid
+        if self.grid_step and is_within_grid(self, value):
+            shares = (weight * max(0.0, 1 - abs(value - at) / self.grid_step) for at, weight in self.grid)
+        else:
+            shares = (weight * _share(value, at) for at, weight in self.buckets)
+        return self.slope * scaled(self, value) + sum(shares)
 
 
 class DerivedFeature(NamedTuple):

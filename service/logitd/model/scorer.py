@@ -57,17 +57,11 @@ class Scorer:
 def logit_of(weights: Array, rows: Rows, row: int) -> float:
     """The dot product of a row with the weights. A column past their end weighs nothing."""
     logit = 0.0
-    # Added in pairs, so that few sums wait for another.
-    for entry in range(rows.heads[at(row)].stop, rows.heads[at(row + 1)].stop, 4):
-        first = _term(weights, rows, entry) + _term(weights, rows, entry + 1)
-        logit += first + (_term(weights, rows, entry + 2) + _term(weights, rows, entry + 3))
+    for entry in range(rows.heads[at(row)].stop, rows.heads[at(row + 1)].stop):
+        column = rows.columns[at(entry)]
+        if not rarely(column >= len(weights)):
+            logit += weights[column] * rows.values[at(entry)]
     return logit
-
-
-@inline
-def _term(weights: Array, rows: Rows, entry: int) -> float:
-    column = rows.columns[at(entry)]
-    return 0.0 if rarely(column >= len(weights)) else float(weights[column] * rows.values[at(entry)])
 
 
 @kernel
