@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from logitd import Learner
 from logitd.checkpoint.models import take_model
@@ -29,11 +29,11 @@ def mixed(count, seed=0):
         }
         row |= {"rare": random.normal(0, 0.1)} if random.random() < 0.2 else {}
         row |= {"fading": random.normal(-1, 1)} if random.random() < 1 - index / count else {}
-        logit = (
+        log_odds = (
             0.5 * (row["size"] - 5) + (row["colour"] in "rg") - 0.3 * row["count"] + 10 * row.get("rare", 0)
         )
         rows.append(row | {"clock": 1000.5 + index})
-        labels.append(int(random.random() < expit(logit)))
+        labels.append(int(random.random() < expit(log_odds)))
     return rows, labels
 
 
@@ -86,5 +86,6 @@ class Feed:
 
     def logits(self, lines, which="latest"):
         model, scorer = self.model(which), Scorer()
-        terms = (scorer.terms(model, examples) for examples in self.decoded(lines))
-        return np.concatenate([np.add.reduceat(each.products, each.stops[:-1]) for each in terms])
+        return logit(
+            np.concatenate([scorer.probabilities(model, examples) for examples in self.decoded(lines)])
+        )

@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 
-from logitd import Learner
-from logitd.checkpoint.series import checkpoints_at
+from logitd.learn.trainer import Trainer
 from tests.learn import reference
-from tests.learn.reference import Reference
+from tests.learn.following import Pair
 from tests.learn.streams import mixed
 
-STEP = 2000  # examples between comparisons
+STEP = 2000  # examples between comparisons of the weights
 
 
 def late_signal(count, turn):
@@ -25,53 +24,42 @@ def late_signal(count, turn):
     return rows, (random.logistic(size=count) < logits).astype(int).tolist()
 
 
-def follow(ours, plain, rows, labels):
-    for start in range(0, len(rows), STEP):
-        part = slice(start, start + STEP)
-        ours.learn_many(rows[part], labels[part])
-        for row, label in zip(rows[part], labels[part], strict=True):
-            plain.learn_one(row, label)
-        asked = rows[start : start + 10]
-        assert ours.predict_many(asked) == pytest.approx(
-            [plain.predict_one(row) for row in asked], rel=1e-7
-        ), start
-    assert ours.summary()["log_loss"] == pytest.approx(plain.log_loss(), rel=1e-7)
+def scales(pair):
+    step = pair.trainer.state(np.asarray)["adagrad.step"]
+    return step["lag_scale"].item(), step["trace_scale"].item()
 
 
-def scales(learner, folder):
-    learner.save(folder, replace=True)
-    arrays = checkpoints_at(folder).latest()[1].arrays
-    return arrays["adagrad.step.lag_scale"].item(), arrays["adagrad.step.trace_scale"].item()
-
-
-def test_the_cap_the_spending_of_l1_credit_and_sampled_statistics():
-    settings = {"l1": 0.002, "l2": 1e-4}
+def test_the_cap_and_the_spending_of_l1_credit():
     reference.REACHED.clear()
-    follow(Learner(**settings), Reference(**settings), *late_signal(130_000, turn=110_000))
-    assert {"cap", "spent credit", "sampled statistics"} == reference.REACHED
+    Pair(l1=0.002, l2=1e-4).follow(*late_signal(130_000, turn=110_000), step=STEP)
+    assert {"cap", "spent credit"} == reference.REACHED
+
+
+def test_a_found_cross_starts_with_a_lower_step_size():
+    pair = Pair()
+    rows = [{"a": "xy"[index % 2], "b": "xyz"[index % 3]} for index in range(STEP)]
+    pair.follow(
+        rows, [int(row["a"] == row["b"]) ^ (index % 7 == 0) for index, row in enumerate(rows)], step=50
+    )
+    assert pair.trainer.table.layout.terms["sides"].max() == 2
 
 
 @pytest.mark.parametrize("name", ["lag", "trace"])
-def test_averages_and_traces_are_rescaled_before_their_factor_underflows(tmp_path, name):
-    """That takes millions of examples, so a checkpoint's factor is moved near the limit, and its values with it."""
+def test_averages_and_traces_are_rescaled_before_their_factor_underflows(name):
+    """That takes millions of examples, so the factor is moved near the limit, and its values with it."""
     rows, labels = mixed(3 * STEP)
-    ours, plain = Learner(), Reference()
-    follow(ours, plain, rows[:STEP], labels[:STEP])
-    ours.save(tmp_path)
-    checkpoints = checkpoints_at(tmp_path)
-    checkpoint = checkpoints.latest()[1]
-    scale = checkpoint.arrays[f"adagrad.step.{name}_scale"]
-    checkpoint.arrays[f"adagrad.coordinates.{name}"] *= scale / 1.1e-100
-    scale[:] = 1.1e-100
-    checkpoints.save(checkpoint)
+    pair = Pair()
+    pair.follow(rows[:STEP], labels[:STEP], step=STEP)
+    state = pair.trainer.state(np.asarray)
+    scale = state["adagrad.step"][f"{name}_scale"]
+    state["adagrad.coordinates"][name] *= scale / 1.01e-100
+    scale[:] = 1.01e-100
 
-    ours = Learner.load(tmp_path)
-    follow(ours, plain, rows[STEP:], labels[STEP:])
-    assert min(scales(ours, tmp_path)) > 1e-10
+    pair.trainer = Trainer(pair.trainer.settings, state)
+    pair.follow(rows[STEP:], labels[STEP:], step=STEP)
+    assert min(scales(pair)) > 1e-10
 
 
 @pytest.mark.soak
-def test_two_million_examples_reach_the_rescaling_and_the_fading_of_statistics(tmp_path):
-    ours = Learner()
-    follow(ours, Reference(), *late_signal(2_000_000, turn=1_800_000))
-    assert min(scales(ours, tmp_path)) > 1e-30
+def test_a_million_examples_reach_the_horizon_of_the_average():
+    Pair().follow(*late_signal(1_000_000, turn=900_000), step=STEP)

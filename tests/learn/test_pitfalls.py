@@ -116,7 +116,7 @@ def test_each_weight_keeps_its_own_name_across_a_restart():
     restored.learn(ClickLog(), 0, 1000)
     weights = {
         display_name(name): weight
-        for chunk in Effects(restored.model()).categories()
+        for chunk in Effects(restored.model()).all_categories()
         for name, weight in chunk
     }
     assert weights["a=bc"] > 0 > weights["ab=c"]

@@ -1,10 +1,12 @@
-"""After every example, a Learner predicts what the plain reference predicts."""
+"""After every example, the optimizers serve and report what the plain reference does."""
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from logitd import Learner
-from tests.learn.reference import RULES, SCHEDULES, Reference
+from tests.learn.following import Pair
+from tests.learn.reference import RULES, SCHEDULES, log_loss
 from tests.learn.streams import mixed
 
 ROWS, LABELS = mixed(250)
@@ -13,12 +15,7 @@ PENALTIES = {"l1": 0.005, "l2": 0.002}
 
 
 def follows_the_reference(weights=WEIGHTS, **settings):
-    ours, reference = Learner(**settings), Reference(**settings)
-    for step, (row, label, weight) in enumerate(zip(ROWS, LABELS, weights, strict=True)):
-        assert ours.predict_one(row) == pytest.approx(reference.predict_one(row), rel=1e-7), step
-        ours.learn_one(row, label, weight)
-        reference.learn_one(row, label, weight)
-    assert ours.summary()["log_loss"] == pytest.approx(reference.log_loss(), rel=1e-7)
+    Pair(**settings).follow(ROWS, LABELS, weights)
 
 
 @pytest.mark.parametrize("penalties", [{}, PENALTIES], ids=["free", "penalised"])
@@ -55,5 +52,23 @@ def test_other_settings_without_importance_weights(settings):
     follows_the_reference(np.ones(len(ROWS)), **settings)
 
 
-def test_auto_blends_four_learners():
-    follows_the_reference(optimizer="auto")
+@pytest.mark.parametrize("textbook", [False, True])
+def test_auto_blends_four_learners(textbook):
+    follows_the_reference(optimizer="auto", textbook=textbook)
+
+
+def test_textbook_is_plain_gradient_descent_on_the_values_as_they_are():
+    random = np.random.default_rng(0)
+    x = np.c_[np.ones(600), random.normal(3, 2, 600), random.integers(0, 9, 600)]
+    y = (x[:, 1] * (x[:, 2] - 4) > random.normal(size=600)).astype(int)
+    w, losses = np.zeros(3), []
+    for row, label in zip(x, y, strict=True):
+        losses.append(log_loss(row @ w, label))
+        w -= 0.01 * (expit(row @ w) - label) * row
+    learner = Learner(optimizer="sgd", learning_rate=0.01, textbook=True)
+    learner.learn_many(x[:, 1:], y)
+    assert learner.predict_many(x[:, 1:]) == pytest.approx(expit(x @ w))
+    assert (learner.summary()["log_loss"], learner.summary()["features"]) == (
+        pytest.approx(np.mean(losses)),
+        2,
+    )

@@ -5,7 +5,7 @@ import pytest
 
 from logitd.features.index import SLOT
 from logitd.features.scaling import STATISTICS
-from logitd.features.slots import fill_slots, mark_known, rehash
+from logitd.features.slots import fill_slots, rehash, targets_of
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -14,9 +14,7 @@ def test_every_key_is_found_after_the_slots_grow_though_a_search_wraps_around(se
     keys = random.integers(2**63, 2**64, 40, np.uint64)  # all are at home in the upper half
     fill_slots(slots, keys[:29], np.zeros(1, STATISTICS), np.arange(100, 129, dtype=np.uint32))
     rehash(slots, larger)
-    known = np.zeros(len(keys), bool)
-    mark_known(larger, keys, known)
-    assert known.tolist() == [False] + [True] * 28 + [False] * 11  # the first is the intercept's
+    assert targets_of(larger, keys).tolist() == [*range(29)] + [0] * 11  # the first is the intercept's
     assert sorted(larger[larger["target"] > 0].tolist()) == sorted(
         (int(keys[column]), column, column + 100) for column in range(1, 29)
     )

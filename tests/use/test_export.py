@@ -52,9 +52,12 @@ def test_the_csv_holds_the_same_weights(state, tmp_path):
     model = json.loads(output("export", "--state-dir", state))
     assert output("export", "--state-dir", state, "--output", tmp_path / "weights.csv") == ""
     rows = list(csv.DictReader(io.StringIO((tmp_path / "weights.csv").read_text())))
-    weights = [model["intercept"], *(one["weight"] for one in model["categories"])]
-    for number in model["numbers"]:
-        weights += [number["slope"], *(weight for _, weight in number["buckets"])]
+    weights = [
+        model["intercept"],
+        *(one["weight"] for key in ("categories", "derived") for one in model[key]["items"]),
+    ]
+    for number in model["numbers"]["items"]:
+        weights += [number["slope"], *(weight for _, weight in number["buckets"] + number["grid"])]
     assert sorted(float(row["weight"]) for row in rows) == sorted(weights)
     assert float(next(row for row in rows if row["feature"] == "country=de")["weight"]) > 1
 

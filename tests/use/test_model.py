@@ -9,12 +9,12 @@ import pytest
 
 from logitd.checkpoint import compressed, format
 from logitd.checkpoint.compressed import CompressedArray
-from logitd.checkpoint.models import load_model
+from logitd.checkpoint.models import USAGE_ARRAYS, load_model, usage_of
 from logitd.checkpoint.series import checkpoints_at
-from logitd.model.effects import Effects
 from logitd.model.explain import explanations
 from logitd.model.export import as_json
 from logitd.model.scorer import Scorer
+from logitd.model.strongest import strongest_features
 from tests.decode.reading import Reader
 from tests.use.models import as_lines
 
@@ -41,7 +41,7 @@ def test_threads_share_a_model_with_no_lock(state, queries, expected):
 
 def test_a_loaded_model_cannot_be_changed(state):
     model = model_in(state)
-    for array in (model.weights, *model.lookup):
+    for array in (model.weights, model.lookup.slots, model.lookup.numerics, model.lookup.scalings):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = array[1]
 
@@ -62,5 +62,6 @@ def test_a_large_model_whose_names_are_compressed_explains_and_exports_alike(sta
     assert isinstance(large.names.text, CompressedArray)
     assert explanations(Scorer(), large, examples) == explanations(Scorer(), plain, examples)
     assert list(as_json(large)) == list(as_json(plain))
-    assert Effects(large).strongest(20) == Effects(plain).strongest(20)
+    usage = usage_of(plain, load_model(checkpoints_at(state), "latest", USAGE_ARRAYS).others)
+    assert strongest_features(large, usage, 20) == strongest_features(plain, usage, 20)
     assert np.array_equal(large.names.stops[:], plain.names.stops)

@@ -171,7 +171,7 @@ class Windows:
 def _make_same_rows(model: Parameters, older: Parameters) -> bool:
     """Whether a model's row of an example will do for the older one too."""
     pairs = (model.layout.terms, older.layout.terms), (model.scalings[: len(older.scalings)], older.scalings)
-    return all(np.array_equal(one, other) for one, other in pairs)
+    return all(np.array_equal(one.view(np.uint8), other.view(np.uint8)) for one, other in pairs)
 
 
 def _restored_parameters(state: State) -> Parameters:

@@ -12,7 +12,7 @@ from logitd.features.slots import EMPTY, targets_of
 from logitd.features.survey import FIRST_REVIEW, KEPT_VALUES, TALLY, Survey
 from logitd.features.terms import FIRST_TERM, TERM, Draft, Side
 
-LONGEST_PERIOD = 4096  # examples between reviews; until then, half the model's age
+LONGEST_PERIOD = 8192  # examples between reviews; until then, half the model's age
 NEWCOMER_EXAMPLES = 64  # of a period, in which to look for new fields
 COMMON_ABOVE, RARE_BELOW = 0.1, 0.01  # shares of the examples
 FEWEST_SIGHTINGS = 3
