@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.decode.reading import features, outcome, read
+from tests.decode.reading import MISSING, features, outcome, read
 
 
 def test_each_value_speaks_for_itself():
@@ -13,6 +13,7 @@ def test_each_value_speaks_for_itself():
         "tags=a": 1,
         "tags=b": 1,
         "device.os=ios": 1,
+        "new": 1,
         "new=true": 1,
     }
 
@@ -29,6 +30,12 @@ def test_each_value_speaks_for_itself():
         ("3.00000000000000000001", {"x": 3}),
         ('"12.50"', {"x": 12.5}),
         ('"\\u0031\\u0032"', {"x": 12, "x=12": 1}),
+        ("false", {"x": 0, "x=false": 1}),
+        ('"TRUE"', {"x": 1, "x=TRUE": 1}),
+        ("[true]", {"x=true": 1}),
+        ('"1970-01-02"', {"x": 86_400, "x=1970-01-02": 1}),
+        ('"2027-01-04 18:09:08.5+01:00"', {"x": 1_799_082_548, "x=2027-01-04 18:09:08.5+01:00": 1}),
+        ('"2027-13-04"', {"x=2027-13-04": 1}),
         ('"007"', {"x=007": 1}),
         ('"1e5"', {"x=1e5": 1}),
         ('"New York"', {"x=New York": 1}),
@@ -38,7 +45,7 @@ def test_each_value_speaks_for_itself():
         ('"cut \\ud83d"', {"x=cut \ufffd": 1}),
         (
             '[1.5, "a b c", {"y": 2}, [0], null, "7"]',
-            {"x.0": 1.5, "x=a b c": 1, "x.2.y": 2, "x.3.0": 0, "x=7": 1},
+            {"x.0": 1.5, "x=a b c": 1, "x.2.y": 2, "x.3.0": 0, "x.4": MISSING, "x=7": 1},
         ),
         *((nothing, {}) for nothing in ["null", '""', "NaN", "[]", "{}", '[""]']),
     ],
@@ -47,8 +54,9 @@ def test_value_rules(value, expected):
     assert features(f'{{"x": {value}}}') == expected
 
 
-def test_textbook_makes_no_category_of_a_whole_number():
-    assert features({"x": 31}, textbook=True) == {"x": 31}
+def test_textbook_makes_no_category_of_a_whole_number_and_no_number_of_a_boolean_or_a_time():
+    message = {"x": 31, "y": True, "z": "2027-01-04", "v": [None]}
+    assert features(message, textbook=True) == {"x": 31, "y=true": 1, "z=2027-01-04": 1}
 
 
 def test_features_may_be_a_list():

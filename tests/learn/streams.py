@@ -54,6 +54,20 @@ def held_out_loss(learner, rows, labels):
     return log_loss(np.log(probabilities) - np.log1p(-probabilities), np.array(labels)).mean()
 
 
+def drawn(logits):
+    """Labels with these log odds."""
+    return (np.random.default_rng(99).logistic(size=len(logits)) < logits).astype(int)
+
+
+def excess_loss(learner, rows, logits):
+    """By how much the expected loss on these rows passes that of their true logits."""
+    truth, ours = expit(logits), logit(learner.predict_many(rows))
+    return (
+        truth * (log_loss(ours, 1) - log_loss(logits, 1))
+        + (1 - truth) * (log_loss(ours, 0) - log_loss(logits, 0))
+    ).mean()
+
+
 def written(path, rows, labels):
     lines = (json.dumps({"label": label, "features": row}) for row, label in zip(rows, labels, strict=True))
     path.write_text("\n".join(lines) + "\n")

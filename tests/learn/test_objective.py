@@ -78,7 +78,7 @@ def test_the_best_model_outlasts_a_learner_that_goes_astray_and_a_restart():
     feed = Feed(feed.training.state(), learning_rate=300)
     feed.learn(log, 20_000, 40_000)
     best, latest = (log_loss(feed.logits(later, which), labels).mean() for which in ("best", "latest"))
-    assert best < 1.02 * good < latest / 2
+    assert best < 1.02 * good < latest / 1.5  # the blend limits the harm
 
 
 def test_auto_is_as_good_as_its_best_member_and_shows_each():

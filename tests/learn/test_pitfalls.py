@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 
-from benchmarks.loss import NUISANCES
+from benchmarks.served.nuisances import NUISANCES
 from logitd import Learner
 from logitd.features.names import display_name
 from logitd.model.effects import Effects

@@ -41,7 +41,7 @@ def test_with_scaling_buckets_and_averaging(optimizer, schedule, penalties):
         {"textbook": True},
         {"learning_rate": 2},
         {"l1": 0.01},
-        {"l2": 0.01},
+        {"l2": 0.003},
         {"epsilon": 1e-3},
         {"optimizer": "momentum", "beta1": 0.5},
         {"optimizer": "adam", "beta1": 0.5, "beta2": 0.9, "epsilon": 1e-8},

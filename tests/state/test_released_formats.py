@@ -1,7 +1,8 @@
 """Checkpoints of each released format are kept here as they were written. Never write one again.
 
 Those in `released/0.2.0` were made by that release: `logitd train` on `orders(0, 1500)` in the file and with
-the flags of MODELS, and `logitd predict` on `orders(1500, 1540)` for each `--model`.
+the flags of MODELS, and `logitd predict` on `orders(1500, 1540)` for each `--model`. `export.json` is
+what it exported, and `scorer.txt` is the scorer of its docs.
 """
 
 import csv

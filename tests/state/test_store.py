@@ -17,7 +17,7 @@ from logitd.messages import Cursor, Position
 
 def checkpoint(examples):
     ledger = Ledger(positions={"kafka": Position({"topic": "t"}, {"0": Cursor(examples, "3")})})
-    records = np.array([(2, 1.5), (7, -0.0)], [("occurrences", "u1"), ("mean", "f4")])
+    records = np.array([(2, 1.5), (7, -0.0)], [("off_scale", "u1"), ("size", "f4")])
     header = Header(summary={"examples": examples}, settings={}, ledger=ledger)
     return Checkpoint(header, schema.arrays_of({"table.numerics": records, "weights": np.zeros(0)}))
 
@@ -33,8 +33,8 @@ def test_a_checkpoint_reads_back_whole():
     loaded = format.read(io.BytesIO(as_bytes(saved)))
     assert loaded.header == saved.header
     assert {name: (array.dtype.str, array.tolist()) for name, array in loaded.arrays.items()} == {
-        "table.numerics.occurrences": ("<i4", [2, 7]),  # in the schema's types, whatever the records had
-        "table.numerics.mean": ("<f8", [1.5, -0.0]),
+        "table.numerics.off_scale": ("<u4", [2, 7]),  # in the schema's types, whatever the records had
+        "table.numerics.size": ("<f8", [1.5, -0.0]),
         "weights": ("<f8", []),
     }
 

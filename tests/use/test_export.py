@@ -1,10 +1,13 @@
 import csv
 import io
 import json
+import random
 import re
+from datetime import UTC, datetime
 
 import pytest
 
+from tests.state.test_released_formats import RELEASED, as_released, orders
 from tests.support.cli import logitd
 from tests.use.models import DOCS, examples, learn, output, predictions
 
@@ -16,9 +19,16 @@ def documented_scorer(model):
     return names["Scorer"](model)
 
 
+def passes_its_tests(model):
+    scorer = documented_scorer(model)
+    return all(abs(scorer.probability(one["message"]) - one["probability"]) < 1e-9 for one in model["tests"])
+
+
 def scored(state, messages, *flags):
-    scorer = documented_scorer(json.loads(output("export", "--state-dir", state, *flags)))
-    return [scorer.probability(message) for message in messages]
+    model = json.loads(output("export", "--state-dir", state, *flags))
+    assert len(model["tests"]) > 30
+    assert passes_its_tests(model)
+    return list(map(documented_scorer(model).probability, messages))
 
 
 def test_the_documented_scorer_gives_our_probabilities(state, queries, expected):
@@ -46,6 +56,67 @@ def test_so_it_does_under_other_settings(tmp_path, queries, flags):
     learn(tmp_path, [{"after": one} for one in examples(2000, seed=5)], *flags.split())
     messages = [{"after": one} for one in queries]
     assert scored(tmp_path, messages) == pytest.approx(predictions(tmp_path, messages), abs=1e-9)
+
+
+def trips(count, seed):
+    """Its label needs times, every kind of cross, and a sparse vector."""
+    dice = random.Random(seed)
+    for _ in range(count):
+        time = datetime.fromtimestamp(1.8e9 + dice.uniform(0, 5e6), UTC)
+        x, fare, city, paid = (
+            dice.gauss(0, 1),
+            dice.lognormvariate(0, 2),
+            dice.choice("abc"),
+            dice.random() < 0.5,
+        )
+        vector = {
+            str(place): dice.choice([1, 2.5, None]) for place in range(4) if dice.random() < 0.3 * place + 0.2
+        }
+        causes = [
+            (x > 0) == (city == "a"),
+            (fare > 2) == (city == "b"),
+            (time.hour < 12) == paid,
+            "2" in vector,
+        ]
+        features = {"at": time.isoformat(), "x": x, "fare": fare, "paid": paid, "v": vector}
+        features["city"] = city if dice.random() < 0.97 else [city, "a"]
+        yield {"label": int(sum(causes) + dice.gauss(0, 0.5) > 2.3), "features": features}
+
+
+def test_so_it_does_with_all_that_is_derived_and_the_test_vectors_notice_each_part(tmp_path):
+    learn(tmp_path, trips(20_000, seed=0))
+    messages = [
+        *trips(300, seed=1),
+        {"features": {"at": "1969-07-20T20:17Z", "x": -1e30, "fare": 0, "city": "a"}},
+    ]
+    assert scored(tmp_path, messages) == pytest.approx(predictions(tmp_path, messages), abs=1e-9)
+
+    model = json.loads(output("export", "--state-dir", tmp_path))
+    cuts = {side["cut"] for sides in model["derived"]["terms"] for side in sides}
+    assert cuts == {"category", "step", "octave", "hour", "weekday", "date"}
+    assert {number["zero"] for number in model["numbers"]["items"]} == {"counts", "skipped", "implied"}
+    assert passes_its_tests(model)
+    for lacking in ({"grid": []}, {"buckets": []}, {"zero": "counts"}, {"limit": 1e9}):
+        numbers = [number | lacking for number in model["numbers"]["items"]]
+        assert not passes_its_tests(model | {"numbers": {"items": numbers}}), lacking
+    for term in range(len(model["derived"]["terms"])):
+        others = [item for item in model["derived"]["items"] if item["term"] != term]
+        assert not passes_its_tests(model | {"derived": model["derived"] | {"items": others}}), term
+
+
+def test_a_scorer_that_was_copied_for_version_1_fails_at_once(state):
+    names = {}
+    exec((RELEASED / "0.2.0" / "scorer.txt").read_text(), names)
+    with pytest.raises(TypeError):
+        names["Scorer"](json.loads(output("export", "--state-dir", state)))
+
+
+def test_a_released_export_and_a_new_one_of_a_released_model_are_scored_as_before():
+    folder = RELEASED / "0.2.0" / "auto-l1-cross"
+    messages = [row | {"label": None} for row in orders(1500, 1540)]
+    scorer = documented_scorer(json.loads((folder / "export.json").read_text()))
+    assert list(map(scorer.probability, messages)) == as_released("auto-l1-cross")
+    assert scored(folder, messages) == as_released("auto-l1-cross")
 
 
 def test_the_csv_holds_the_same_weights(state, tmp_path):

@@ -3,8 +3,9 @@ import math
 import pytest
 
 from logitd.checkpoint.series import checkpoints_at
+from tests.state.test_released_formats import RELEASED
 from tests.support.cli import summary
-from tests.use.models import output, predictions
+from tests.use.models import examples, output, predictions
 
 
 def test_the_json_extends_the_summary_and_ranks_the_true_causes_first(state):
@@ -22,14 +23,29 @@ def test_the_json_extends_the_summary_and_ranks_the_true_causes_first(state):
     assert logits == pytest.approx([described["intercept"] + effect for _, effect in curve])
 
 
-def test_a_clock_that_the_model_has_silenced_is_not_listed(state):
-    listed = [one["feature"] for one in summary("inspect", "--state-dir", state, "--top", 9999)["strongest"]]
-    assert "rare" in listed
-    assert "time" not in listed
+def test_the_fields_that_matter_lead_and_no_single_value_of_noise_does(state):
+    described = summary("inspect", "--state-dir", state)
+    effects = {one["field"]: one["effect"] for one in described["fields"]}
+    assert list(effects)[:2] == ["country", "age"]
+    # The true figures: 2.5 for one country in six, and 0.06 for each year of an even spread over 53.
+    assert [effects["country"], effects["age"]] == pytest.approx([0.93, 0.92], abs=0.15)
+    assert effects["member"] < 0.15
+    seen = {one["feature"]: one["seen"] for one in described["strongest"][:10]}
+    assert not any(name.startswith("age=") for name in seen)
+    learned = examples(1000, seed=1) + examples(3000, seed=2)
+    assert seen["country=de"] == sum(one["features"]["country"] == "de" for one in learned)
+
+
+def test_a_released_model_is_described_though_it_has_no_counts():
+    described = summary("inspect", "--state-dir", RELEASED / "0.2.0" / "default")
+    assert (described["fields"], described["strongest"][0]["feature"]) == ([], "price")
 
 
 def test_a_person_sees_each_part(state):
     shown = output("inspect", "--state-dir", state, "--model", 1)
     for part in ("model of checkpoint 1", "1,000", "--optimizer", "next line 1,001", "4,000", "country=de"):
         assert part in shown
-    assert sum(line.split()[:1] == ["age"] for line in shown.splitlines()) == 1
+    assert (
+        sum(line.split()[:1] == ["age"] for line in shown.splitlines()) == 2
+    )  # as a field, and as a feature
+    assert shown.startswith("How far each field")

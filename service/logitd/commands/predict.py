@@ -15,7 +15,7 @@ from logitd.decode.batches import Batch, decode_ahead
 from logitd.decode.decoder import Decoder
 from logitd.faults import Refusal
 from logitd.messages import Position
-from logitd.model.scorer import Scorer
+from logitd.model.scorer import Scorer, knows_any
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import Settings
 from logitd.sources.files.source import FileSource
@@ -38,7 +38,7 @@ def main(settings: Settings, files: list[str]) -> int:
         if isinstance(batch, Batch):
             problems.note(batch)
             if not problems.knew_a_feature:
-                problems.knew_a_feature = scorer.knows_any(model, batch.examples)
+                problems.knew_a_feature = knows_any(model, batch.examples)
             _print(_in_line_with(batch.outcomes, scorer.probabilities(model, batch.examples)))
     problems.report()
     return 0

@@ -7,7 +7,7 @@ from logitd.features.admission import RETURN_GAP
 from logitd.features.cells import Cut
 from logitd.features.index import Index
 from logitd.features.names import BEFORE_PARTNER, FeatureNames, without_values
-from logitd.features.rescaling import TAIL, rescale
+from logitd.features.rescaling import SETTLED_AFTER, TAIL, rescale
 from logitd.features.slots import EMPTY, targets_of
 from logitd.features.survey import FIRST_REVIEW, KEPT_VALUES, TALLY, Survey
 from logitd.features.terms import FIRST_TERM, TERM, Draft, Side
@@ -90,13 +90,20 @@ def _review_numbers(index: Index, survey: Survey, draft: Draft) -> Array:
     found = np.zeros((len(fields), 2))
     rescale(tallies, ordered, targets, index.numerics, index.scalings, found)
 
-    is_sparse = draft.terms["sparse"][fields]
-    index.scalings["skips_zero"][targets] = is_sparse
-    draft.terms["implied"][fields] = is_sparse & index.scalings["centred"][targets]
+    _imply_zeros(index.scalings, targets, draft.terms, fields, ordered)
     _derive_from_times(draft, fields, ordered, np.minimum(tallies["values"], KEPT_VALUES))
     moments = np.zeros((len(draft.terms), 2))
     moments[fields] = found
     return moments
+
+
+def _imply_zeros(scalings: Array, targets: Array, terms: Array, fields: Array, ordered: Array) -> None:
+    """A vector's coordinate is zero where it is left out, unless its values show that it is never zero."""
+    is_sparse = terms["sparse"][fields]
+    is_centred = scalings["centred"][targets]
+    may_be_zero = (ordered == 0).any(axis=1) | np.isnan(ordered[:, SETTLED_AFTER])
+    terms["implied"][fields] = is_sparse & is_centred & may_be_zero
+    scalings["skips_zero"][targets] = is_sparse & (may_be_zero | ~is_centred)
 
 
 def _derive_from_times(draft: Draft, fields: Array, ordered: Array, counts: Array) -> None:

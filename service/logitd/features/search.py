@@ -23,6 +23,7 @@ GROWTH = 0.6  # of the model's age, from one search to the next ...
 LONGEST_PERIOD = 2**19  # ... up to so many examples
 MARGIN = 0.8  # standard errors by which a score must pass the best that chance gives among so many pairs
 FEWEST_PAIRS = 10  # fewer count as so many, since searches come again and again
+OWN_SHARE = 0.25  # of the score that a side gets alone; it is taken off the pair's, which it inflates
 MOST_ADDED = 4  # in one search
 STRONGEST_SIDES, OTHER_SIDES = 18, 6  # the candidates: those that contribute most, and others in turn
 CELL_WIDTHS = (1.0, 0.5, 0.25)  # spreads; the searches take them in turn
@@ -93,7 +94,10 @@ def _add_best(survey: Survey, draft: Draft, effects: Array, most: int) -> None:
     ]
     pairs = [(one, other) for one, other in combinations(valid, 2) if _may_cross(sides[one] + sides[other])]
     errors = survey["errors"][: counts["coded"]]
-    scores = _scores(survey["codes"][: len(errors), : len(candidates)], errors, pairs)
+    singles = [(place, place) for place in range(len(candidates))]
+    found = _scores(survey["codes"][: len(errors), : len(candidates)], errors, singles + pairs)
+    alone, together = np.split(found, [len(singles)])
+    scores = together - OWN_SHARE * np.array([max(alone[one], alone[other], 0) for one, other in pairs])
     least = MARGIN + math.sqrt(2 * math.log(max(len(pairs), FEWEST_PAIRS)))
     room = MOST_ADDED
     for place in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > least)]:

@@ -13,6 +13,7 @@ from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Examples
 from logitd.features.encode import encode_known
 from logitd.features.rows import INTERCEPT, Rows, new_rows
+from logitd.features.slots import targets_of
 from logitd.model.logistic import probability
 from logitd.model.model import Model
 
@@ -46,11 +47,11 @@ class Scorer:
                 columns = rows["columns"][entries]
                 yield Products(columns, model.weights[columns] * rows["values"][entries])
 
-    def knows_any(self, model: Model, examples: Examples) -> bool:
-        """Whether the model knows a feature of any of them."""
-        rows = self._rows
-        chunks = encode_known(model.lookup, examples, rows)
-        return any(rows["columns"][: rows["heads"]["stop"][stop - first]].any() for first, stop in chunks)
+
+def knows_any(model: Model, examples: Examples) -> bool:
+    """Whether the model knows a feature that one of the examples gives."""
+    keys = [examples.decoded[kind]["keys"][: examples.counts[kind]] for kind in ("numbers", "categories")]
+    return bool(targets_of(model.lookup.slots, np.concatenate(keys)).any())
 
 
 @inline
