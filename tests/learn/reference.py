@@ -154,6 +154,7 @@ class Blend:
             self.coefficients[0], self.prior[:-1:2] = 1, 0.03 * (members > 1)
         else:
             self.coefficients[:2], self.prior[:] = 0.5, 0.03
+            self.prior[2:-1] /= 4
         self.in_snapshot, self.covariance = self.coefficients.copy(), np.diag(self.prior)
 
     def learn(self, logits, label, importance):
@@ -163,6 +164,9 @@ class Blend:
         error, curvature = importance * (q - label), importance * q * (1 - q)
         self.coefficients -= error * u / (1 + max(curvature, abs(error) / 2) * (s @ u))
         self.covariance -= curvature * np.outer(u, u) / (1 + curvature * (s @ u))
+        for k in range(0, len(s) - 1, 2):
+            if self.coefficients[k] < 0:
+                self.coefficients -= self.covariance[k] * self.coefficients[k] / self.covariance[k, k]
         for k, direction in enumerate(np.eye(len(s))):
             if k < len(s) - 1 and self.prior[-1]:
                 direction[-1] = -self.means[k]
@@ -181,7 +185,7 @@ class Reference:
             self.members += [
                 Member("adagrad", 0.35, textbook=textbook),
                 Member("adagrad", 4, textbook=textbook, recency=4, horizon=1e6),
-                Member("sgd", 3, textbook=textbook),
+                Member("sgd", textbook=textbook),
             ]
         self.blend, self.textbook = Blend(len(self.members), textbook), textbook
         self.square, self.weight, self.weight_square = Mean(10_000), Mean(10_000), Mean(10_000)

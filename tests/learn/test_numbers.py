@@ -42,8 +42,12 @@ def test_a_number_that_keeps_rising_still_counts():
         pace = np.random.default_rng(seed).lognormal(0, 0.25, len(times))
         return (1000 * times * pace)[:, None], -1.5 + 4 * np.log(pace)
 
-    x, logits = spend(np.arange(100_000) / 100_000, 0)
-    assert excess_loss(learned(x, drawn(logits)), *spend(np.ones(5000), 1)) < 0.015
+    excesses = []
+    for count in range(40_000, 200_001, 20_000):  # a model that has just been rescaled is worse for a while
+        x, logits = spend(np.arange(count) / count, 0)
+        excesses.append(excess_loss(learned(x, drawn(logits)), *spend(np.ones(5000), 1)))
+    assert np.median(excesses) < 0.005
+    assert max(excesses) < 0.025  # without the number, it is 0.08
 
 
 def test_a_curve_between_two_powers_of_two_is_learned():

@@ -40,11 +40,14 @@ def test_a_field_of_noise_with_many_values_learns_a_small_step_size():
     signal, noise = random.integers(500, size=(2, 60_000))
     effects = random.normal(0, 1.5, 500)
     rows = pd.DataFrame({"signal": signal, "noise": noise}).map(lambda value: f"v{value}")
-    learner = learned(rows, drawn(effects[signal]))
-    spreads = [
-        logit(learner.predict_many([{name: f"v{value}"} for value in range(500)])).std() for name in rows
-    ]
-    assert spreads[0] > 1.3 > 0.08 > spreads[1]
+
+    def spreads(**settings):
+        learner = learned(rows, drawn(effects[signal]), **settings)
+        return [logit(learner.predict_many([{name: f"v{value}"} for value in range(500)])).std() for name in rows]
+
+    (signal_spread, noise_spread), (_, with_one_step_size) = spreads(), spreads(schedule="constant")
+    assert signal_spread == pytest.approx(1.5, rel=0.1)
+    assert noise_spread < 0.7 * with_one_step_size
 
 
 def test_the_mean_prediction_is_steady_with_one_positive_in_two_thousand():

@@ -74,7 +74,7 @@ def trips(count, seed):
         }
         causes = [
             (x > 0) == (city == "a"),
-            (fare > 2) == (city == "b"),
+            (fare > 0.25) == (city == "b"),
             (time.hour < 12) == paid,
             "2" in vector,
         ]

@@ -10,6 +10,7 @@ q = σ(a·s);  u = S·s;  k = 1 / (1 + h·s·u);  a −= k(q−y)u;  S −= k·h
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.primitives import rarely
 from logitd.model.logistic import loss, probability
 
 MOST_INPUTS = 9  # two for each of four optimizers, and the constant
@@ -43,6 +44,7 @@ def new_blend(optimizers: int, textbook: bool) -> Array:
     else:
         blend["coefficient"][:2] = 0.5
         blend["prior"] = PRIOR_VARIANCE
+        blend["prior"][2:-1] /= 4  # the other optimizers need more evidence
     blend["in_snapshot"] = blend["coefficient"]
     blend["covariance"] = blend["prior"][:, None] * np.eye(len(blend), MOST_INPUTS)
     return blend
@@ -97,7 +99,19 @@ def _newton_step(blend: Array, predicted: float, step: Record) -> None:
         own.coefficient -= reach * own.direction
         for j in range(len(blend)):
             own.covariance[j] -= shrinkage * (own.direction * blend[at(j)].direction)
+    _keep_positive(blend)
     _forget(blend, FORGETTING * curvature)
+
+
+@inline
+def _keep_positive(blend: Array) -> None:
+    """Last weights are served fresher than they were fitted, and a negative share would invert their echo."""
+    for k in range(0, len(blend) - 1, 2):
+        own = blend[at(k)]
+        if rarely(own.coefficient < 0):
+            shortfall = own.coefficient / own.covariance[k]
+            for j in range(len(blend)):  # the others make up for it as well as they can
+                blend[at(j)].coefficient -= shortfall * own.covariance[j]
 
 
 @inline

@@ -103,5 +103,5 @@ def optimizer_specs(settings: LearningSettings) -> list[OptimizerSpec]:
         OptimizerSpec("adagrad", "adagrad", settings.learning_rate, settings.schedule),
         OptimizerSpec("adagrad_slow", "adagrad", 0.35, "constant"),
         OptimizerSpec("adagrad_averaged", "adagrad", 4.0, "constant", 4.0, 1e6),
-        OptimizerSpec("sgd", "sgd", 3.0, "constant"),
+        OptimizerSpec("sgd", "sgd", None, None),
     ]
