@@ -73,7 +73,7 @@ def large_beside_small(lab: Lab) -> Comparison:
 
 @cache
 def _large_model(lab: Lab) -> tuple[Path, int]:
-    """Its folder, and its examples, each of which brought new ids."""
+    """Its folder, and its examples, nearly all of which brought new ids."""
     count, state = lab.scaled(MANY_FEATURES // shapes.ID_FIELDS), lab.folder / "large"
     path = lab.file(Data(shapes.with_ids(count, in_order=True), count), "json")
     summary = json.loads(timed(command("train", path, "--state-dir", state, "--json", *ROOM))[1].stdout)

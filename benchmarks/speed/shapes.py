@@ -71,6 +71,12 @@ def _as_avro(lines: bytes) -> bytes:
     return out.getvalue()
 
 
+def _mostly_new(start: int, stop: int) -> Any:
+    """One id in 16 has come before, since a field whose ids never come again gets no more columns."""
+    numbers = np.arange(start, stop)
+    return np.where(numbers % 16 == 0, numbers // 32 * 16 + 1, numbers)
+
+
 def with_ids(population: int, in_order: bool = False) -> Shape:
     """The click log as JSON, with its last categories drawn evenly from so many ids each."""
 
@@ -78,7 +84,7 @@ def with_ids(population: int, in_order: bool = False) -> Shape:
         data = np.frombuffer(bytearray(_clicks(start, stop, "json")), np.uint8)
         ends, random = np.flatnonzero(data == ord("\n")), np.random.default_rng(start)
         for field in range(ID_FIELDS):
-            ids = np.arange(start, stop) if in_order else random.integers(population, size=stop - start)
+            ids = _mostly_new(start, stop) if in_order else random.integers(population, size=stop - start)
             last = ends - len('x"}}') - field * len(',"cat26":"12345678"')
             for digit in range(8):
                 data[last - digit] = ord("a") + (ids >> 4 * digit & 15)

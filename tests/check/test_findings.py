@@ -32,7 +32,6 @@ def mended(path, flags=""):
         ("unique_ids", lambda _, __, random: base64.b64encode(random.randbytes(8)).decode()),
         ("unique_ids", lambda _, __, random: random.getrandbits(63)),
         ("unique_ids", lambda _, n, __: n),
-        ("unique_ids", lambda _, n, __: 1.7e9 + n / 7),
         ("base64_decimals", lambda _, __, random: decimal(random.randrange(100_000))),
         ("base64_decimals", lambda _, __, random: decimal(random.choice([999, 1999, 4999]))),
         ("base64_decimals", lambda _, __, random: decimal(random.randrange(40_000, 400_000))),
@@ -53,6 +52,8 @@ def test_a_harmful_field_is_named_and_mended(tmp_path, kind, make):
         lambda _, __, random: f"{random.randrange(300):08x}",
         lambda _, n, __: f"a sentence with the number {n}",
         lambda *_: "constant",
+        lambda _, n, __: 1.7e9 + n / 7,
+        lambda _, n, __: f"2027-01-04T17:09:08.{n:06d}Z",
     ],
 )
 def test_a_harmless_field_is_not(tmp_path, make):

@@ -208,7 +208,7 @@ class Reference:
         reported = self.blend.in_snapshot @ logits
         self.blend.learn(logits, label, importance)
         age = self.examples - self.snapshot_at
-        if self.textbook or age >= min(self.snapshot_at // 16, 256):
+        if self.textbook or age >= min(self.snapshot_at // 16, 384):
             self.snapshot_at, self.blend.in_snapshot = self.examples, self.blend.coefficients.copy()
             for member in self.members:
                 member.take_snapshot(age)

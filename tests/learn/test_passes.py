@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 
 from logitd import Learner
 from tests.learn.reference import log_loss
-from tests.learn.streams import learned, written
+from tests.learn.streams import clicks, held_out_loss, learned, written
 from tests.support.cli import summary
 
 X = np.random.default_rng(0).normal(size=(500, 3))
@@ -46,3 +46,12 @@ def test_it_stops_once_a_norm_is_within_the_tolerance(train, norm, flags):
     assert result["stopped_by"] == norm
     assert result["passes"] < 500
     assert result[norm] <= 0.005
+
+
+def test_further_passes_do_not_tune_the_model_to_examples_that_it_has_memorised(tmp_path):
+    file, later = written(tmp_path / "clicks.jsonl", *clicks(5000)), clicks(10_000, 10**6)
+    losses = []
+    for passes in (1, 4):
+        summary("train", file, "--passes", passes, "--state-dir", tmp_path / "state")
+        losses.append(held_out_loss(Learner.load(tmp_path / "state"), *later))
+    assert losses[1] < 1.02 * losses[0]

@@ -139,8 +139,10 @@ def test_known_features_keep_their_quality_under_a_flood_of_ids(ids):
     for start in range(0, ids // 5, step):
         rows, labels = clicks(step, start)
         clean.learn_many(rows, labels)
-        tags = ([f"{kind}{index}" for kind in "abcde"] for index in range(start, start + step))
+        # A few come again, or the field would soon get no more columns.
+        numbers = (index - 999 * (index % 16 == 0) for index in range(start, start + step))
+        tags = ([f"{kind}{number}" for kind in "abcde"] for number in numbers)
         flooded.learn_many([row | {"ids": own} for row, own in zip(rows, tags, strict=True)], labels)
-    assert flooded.summary()["features"] <= 30_000
+    assert 20_000 < flooded.summary()["features"] <= 30_000
     later = clicks(20_000, 10**7)
     assert held_out_loss(flooded, *later) < 1.01 * held_out_loss(clean, *later)

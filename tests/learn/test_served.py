@@ -43,7 +43,9 @@ def test_a_field_of_noise_with_many_values_learns_a_small_step_size():
 
     def spreads(**settings):
         learner = learned(rows, drawn(effects[signal]), **settings)
-        return [logit(learner.predict_many([{name: f"v{value}"} for value in range(500)])).std() for name in rows]
+        return [
+            logit(learner.predict_many([{name: f"v{value}"} for value in range(500)])).std() for name in rows
+        ]
 
     (signal_spread, noise_spread), (_, with_one_step_size) = spreads(), spreads(schedule="constant")
     assert signal_spread == pytest.approx(1.5, rel=0.1)

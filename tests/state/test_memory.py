@@ -14,10 +14,15 @@ from tests.use.models import post
 BLOCK = 1_000_000
 
 
+def mostly_new(number):
+    """One id in 16 has come before, since a field whose ids never come again gets no more columns."""
+    return number if number % 16 else number // 32 * 16 + 1
+
+
 def ever_new_ids(block):
-    ids = np.arange(block * BLOCK, (block + 1) * BLOCK).tolist()
+    ids = range(block * BLOCK, (block + 1) * BLOCK)
     return "".join(
-        f'{{"label":{int(i % 7 == 0)},"day":"d{i % 7}","user":"u{i}","at":{i}}}\n' for i in ids
+        f'{{"label":{int(i % 7 == 0)},"day":"d{i % 7}","user":"u{mostly_new(i)}","at":{i}}}\n' for i in ids
     ).encode()
 
 
@@ -31,13 +36,16 @@ def test_memory_is_flat_over_fifty_million_examples_with_ever_new_ids(tmp_path):
             worker.process.stdin.flush()
             worker.wait_for_examples((block + 1) * BLOCK)
             resident.append(worker.metric("process_resident_memory_bytes"))
+        assert worker.metric("logitd_dropped_features") > 40 * BLOCK
     print("resident MB:", [round(size / 1e6) for size in resident])
     assert np.median(resident[-15:]) < 1.1 * np.median(resident[5:20])
 
 
 @pytest.mark.soak
 def test_a_replica_swaps_full_default_tables_in_under_600_mb(tmp_path):
-    ids = (",".join(f'"id{field}":"u{row:08d}"' for field in range(4)) for row in range(2**20 - 1))
+    ids = (
+        ",".join(f'"id{field}":"u{mostly_new(row):08d}"' for field in range(4)) for row in range(1_118_000)
+    )
     examples = "".join(f'{{"label":{row % 2},{fields}}}\n' for row, fields in enumerate(ids))
     learned = summary("train", "-", "--state-dir", tmp_path, "--checkpoint-interval", 3600, input=examples)
     assert learned["features"] > 0.999 * 2**22

@@ -41,6 +41,14 @@ def test_a_released_model_is_described_though_it_has_no_counts():
     assert (described["fields"], described["strongest"][0]["feature"]) == ([], "price")
 
 
+def test_a_field_whose_name_is_not_utf8_leaves_the_others_their_names(tmp_path):
+    lines = (f"{number % 2} | für:{number % 7} size:{number % 2 + number % 3}\n" for number in range(500))
+    (tmp_path / "latin.vw").write_bytes("".join(lines).encode("latin-1"))
+    summary("train", tmp_path / "latin.vw", "--state-dir", tmp_path / "state")
+    fields = summary("inspect", "--state-dir", tmp_path / "state")["fields"]
+    assert [one["field"] for one in fields] == ["size", "f\ufffdr"]
+
+
 def test_a_person_sees_each_part(state):
     shown = output("inspect", "--state-dir", state, "--model", 1)
     for part in ("model of checkpoint 1", "1,000", "--optimizer", "next line 1,001", "4,000", "country=de"):

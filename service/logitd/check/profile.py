@@ -1,5 +1,6 @@
 """Statistics of each field of a sample."""
 
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from logitd.check.auc import FieldCells, auc_by_magnitude, auc_by_value
 from logitd.check.entries import DecodedSample
 from logitd.compiled.jit import Array
+from logitd.features.cells import time_units
 
 KINDS = ("number", "category", "tags", "words")
 NUMBER, CATEGORY, TAGS, WORDS = range(len(KINDS))
+TIMES_TRIED = 50
 
 
 class FieldProfile:
@@ -74,6 +77,17 @@ class FieldProfile:
         rises = (numbers > np.roll(numbers, 1)) & (numbers == np.floor(numbers))
         share: Array = self._sum(self.cells.field, rises | (abs(numbers) >= 1e9)) / self.present
         return share
+
+    def is_time(self, field: int) -> bool:
+        """Whether its first values are all Unix times of one unit, or all times in ISO 8601."""
+        first = self._first_cell[field]
+        numbers = self._numbers[first : first + min(TIMES_TRIED, self.present[field])]
+        if not np.isnan(numbers).any():
+            return bool(time_units(numbers).all(axis=0).any())
+        try:
+            return all(map(datetime.fromisoformat, self.categories(field, TIMES_TRIED)))
+        except ValueError:
+            return False
 
     def has_base64_lengths(self) -> Array:
         """Whether each of its values is a category whose length is a multiple of four."""

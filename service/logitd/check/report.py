@@ -29,7 +29,7 @@ _TEXTS = {
     "leak_by_value": f"The value alone gives the label away: {{}}. {_TOO_LATE}",
     "base64_decimals": "These look like Kafka Connect's base64 decimals, and are read as categories: {}. "
     "Set decimal.format=NUMERIC on its JSON converter, or decimal.handling.mode=double in Debezium.",
-    "unique_ids": "Ids or times, new in nearly every example: {}. They teach nothing and fill the feature table.",
+    "unique_ids": "Ids, new in nearly every example: {}. They teach nothing, and cost time.",
 }
 
 
@@ -113,6 +113,8 @@ def _unique_ids(profile: FieldProfile) -> Array:
     is_single = kinds[:, CATEGORY] + kinds[:, NUMBER] == present
     is_id_like = (kinds[:, CATEGORY] > present / 2) | (profile.sequential_share() >= 0.9)
     ids: Array = (present >= MIN_EXAMPLES) & (profile.distinct >= 0.99 * present) & is_single & is_id_like
+    for field in np.flatnonzero(ids).tolist():
+        ids[field] = not profile.is_time(field)  # its hour and weekday may well teach something
     return ids
 
 

@@ -21,7 +21,7 @@ _SCALINGS = (
     | _all("?", "has_grid bucketed centred skips_zero")
 )
 _TERMS = (
-    {"key": "<u8", "fields": "<u2", "levels": "<i2"}
+    {"key": "<u8", "name_length": "<u4", "fields": "<u2", "levels": "<i2"}
     | _all("u1", "cuts sides")
     | _all("?", "crossed sparse implied closed is_time")
 )

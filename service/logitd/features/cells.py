@@ -4,12 +4,14 @@ from enum import IntEnum
 
 import numpy as np
 
-from logitd.compiled.jit import inline
+from logitd.compiled.jit import Array, inline
 from logitd.compiled.primitives import float_of
 from logitd.decode.times import DAY, HOUR
 from logitd.features.scaling import buckets
 
 FARTHEST = 2.0**53  # cells; all that lie further from zero are one
+EARLIEST, LATEST = 6e8, 4.2e9  # Unix times in 1989 and 2103
+TIME_LEVELS = (0, 3, 6, 9)  # seconds, milliseconds, microseconds and nanoseconds
 _THURSDAY = 3  # the weekday of 1 January 1970
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _PER_SECOND = 10.0 ** np.arange(10)
@@ -43,6 +45,12 @@ def cell_of(cut: int, level: int, value: float) -> int:
     if cut == Cut.HOUR:
         return seconds // HOUR % 24
     return (seconds // DAY + _THURSDAY) % 7 if cut == Cut.WEEKDAY else seconds // DAY
+
+
+def time_units(values: Array) -> Array:
+    """For each value and each of TIME_LEVELS, whether it could be a Unix time in that unit."""
+    seconds = values[:, None] / _PER_SECOND[list(TIME_LEVELS)]
+    return np.asarray((seconds > EARLIEST) & (seconds < LATEST))
 
 
 def start_of(cut: int, level: int, cell: int) -> float:

@@ -114,6 +114,6 @@ def display_name(name: Parts) -> str:
 def _find_field_keys(text: Array, bounds: Array, keys: Array) -> None:
     for number in range(len(keys)):
         end = bounds[number]
-        while end < bounds[number + 1] and text[at(end)] < BEFORE_CELL:
+        while end < bounds[number + 1] and text[at(end)] < BEFORE_PARTNER:
             end += 1
         keys[number] = key_of(NO_KEY, text, bounds[number], end)

@@ -3,14 +3,13 @@
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.features.admission import RETURN_GAP
-from logitd.features.cells import Cut
+from logitd.features.cells import TIME_LEVELS, Cut, time_units
 from logitd.features.index import Index
 from logitd.features.names import BEFORE_PARTNER, FeatureNames, without_values
 from logitd.features.rescaling import SETTLED_AFTER, TAIL, rescale
 from logitd.features.slots import EMPTY, targets_of
-from logitd.features.survey import FIRST_REVIEW, KEPT_VALUES, TALLY, Survey
-from logitd.features.terms import FIRST_TERM, TERM, Draft, Side
+from logitd.features.survey import FIRST_REVIEW, KEPT_VALUES, TALLY, Survey, presence
+from logitd.features.terms import TERM, Draft, Side
 
 LONGEST_PERIOD = 8192  # examples between reviews; until then, half the model's age
 NEWCOMER_EXAMPLES = 64  # of a period, in which to look for new fields
@@ -18,20 +17,12 @@ COMMON_ABOVE, RARE_BELOW = 0.1, 0.01  # shares of the examples
 FEWEST_SIGHTINGS = 3
 FADE = 0.5  # of the tallies, at each review
 
-EARLIEST, LATEST = 6e8, 4.2e9  # Unix times in 1989 and 2103
-TIME_LEVELS = (0, 3, 6, 9)  # seconds, milliseconds, microseconds and nanoseconds
 MOST_TIMES = 16
-
-FEWEST_NEW = 16 * RETURN_GAP  # new categories, and examples, before a term is closed
-CLOSED_BELOW, OPEN_ABOVE = 0.02, 0.04  # categories that come again, for each new one
-FEWEST_RETURNS = 8
-ID_SHARE = 0.5  # of an id's categories, so many are new
 
 
 def review_fields(index: Index, survey: Survey, names: FeatureNames, draft: Draft, now: int) -> Array:
     """Change the draft and the index's scalings, and start the next period. Returns each term's moments."""
     _drop_rare_fields(survey, draft)
-    _close_ids(survey["tallies"][: len(draft.terms)], draft.terms, now)
     moments = _review_numbers(index, survey, draft)
     _add_common_fields(index, survey, names, draft)
     _start_period(survey, len(draft.terms), now)
@@ -45,14 +36,9 @@ def clear_tallies(survey: Survey, terms: list[int], now: int) -> None:
     survey["values"][terms] = np.nan  # sorted last
 
 
-def _presence(tallies: Array) -> Array:
-    present = np.maximum(tallies["with_number"], tallies["with_category"])
-    return np.asarray(present / np.maximum(tallies["examples"], 1))
-
-
 def _drop_rare_fields(survey: Survey, draft: Draft) -> None:
     tallies = survey["tallies"][draft.fields]
-    is_rare = (_presence(tallies) < RARE_BELOW) & (tallies["examples"] > 1 / RARE_BELOW)
+    is_rare = (presence(tallies) < RARE_BELOW) & (tallies["examples"] > 1 / RARE_BELOW)
     draft.drop(draft.fields[is_rare])
 
 
@@ -110,12 +96,7 @@ def _derive_from_times(draft: Draft, fields: Array, ordered: Array, counts: Arra
     """A number is a Unix time if all but its tails lie in the years that one could."""
     tails = (TAIL * counts).astype(int)
     low, high = (ordered[np.arange(len(fields)), places] for places in (tails, counts - 1 - tails))
-    units = 10.0 ** np.array(TIME_LEVELS)
-    fits = (
-        (low[:, None] > EARLIEST * units)
-        & (high[:, None] < LATEST * units)
-        & ~draft.terms["crossed"][fields, None]
-    )
+    fits = time_units(low) & time_units(high) & ~draft.terms["crossed"][fields, None]
     for place, unit in zip(*np.nonzero(fits), strict=True):
         field = int(fields[place])
         level = TIME_LEVELS[unit]
@@ -129,19 +110,6 @@ def _derive_from_times(draft: Draft, fields: Array, ordered: Array, counts: Arra
         if draft.terms["is_time"][field] or draft.terms["is_time"].sum() < MOST_TIMES:
             draft.terms["is_time"][field] = True
             draft.add(new, [b""] * len(new))
-
-
-def _close_ids(tallies: Array, terms: Array, now: int) -> None:
-    """Close a term whose categories do not come again, as ids and instants do not; open it once they do."""
-    new, returns, elapsed = tallies["new"], tallies["returns"], now - tallies["since"]
-    is_due = (np.minimum(new, elapsed) >= FEWEST_NEW) & (np.arange(len(terms)) >= FIRST_TERM)
-    is_mostly_new = (new >= ID_SHARE * elapsed * _presence(tallies)) | terms["is_time"]
-    closes = is_due & is_mostly_new & (returns < CLOSED_BELOW * new)
-    opens = terms["closed"] & (returns >= np.maximum(FEWEST_RETURNS, OPEN_ABOVE * new))
-    terms["closed"] = (terms["closed"] | closes) & ~opens
-    judged = is_due | opens
-    tallies["new"][judged] = tallies["returns"][judged] = 0
-    tallies["since"][judged] = now
 
 
 def _start_period(survey: Survey, terms: int, now: int) -> None:

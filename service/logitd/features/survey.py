@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from logitd.compiled.arrays import State, by_field, reserved_record
-from logitd.compiled.jit import Record, at, inline
+from logitd.compiled.jit import Array, Record, at, inline
 from logitd.decode.keys import NO_KEY, Key
 from logitd.features.categories import derived_key
 from logitd.features.context import Context, field_key, meet
@@ -84,6 +84,12 @@ def survey_state(survey: Survey, terms: int) -> State:
         "newcomers": survey["newcomers"][: counts["newcomers"]],
     }
     return {name: array.copy() for name, array in used.items()}
+
+
+def presence(tallies: Array) -> Array:
+    """The share of the sampled examples that have each field."""
+    present = np.maximum(tallies["with_number"], tallies["with_category"])
+    return np.asarray(present / np.maximum(tallies["examples"], 1))
 
 
 @inline

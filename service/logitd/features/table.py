@@ -10,6 +10,7 @@ from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.features.encode import MAX_LOAD, encode_new
 from logitd.features.eviction import most_used, pack, read_last_seen
+from logitd.features.ids import close_ids
 from logitd.features.index import COLUMN, COUNTS, SLOT, Index, Kind, Lookup
 from logitd.features.lookup import partial_lookup
 from logitd.features.names import FeatureNames, KnownFields
@@ -104,11 +105,17 @@ class FeatureTable:
             self.add_slots()
         return count
 
-    def review(self, effects: Array, max_crosses: int) -> list[int]:
-        """Renew the terms and scalings, given how far each term moves the logit. Returns the terms added."""
+    def review(self, effects: Array, max_crosses: int, were_unseen: bool) -> list[int]:
+        """Renew the terms and scalings, given how far each term moves the logit. Returns the terms added.
+
+        Examples that were learned before say nothing of which ids come again, or of which crosses would help.
+        """
         draft = Draft(self.layout)
+        if were_unseen:
+            close_ids(self.survey, draft, self.examples)
         moments = review_fields(self._index, self.survey, self.names(), draft, self.examples)
-        search(self.survey, draft, moments, effects, max_crosses, self.examples)
+        if were_unseen:
+            search(self.survey, draft, moments, effects, max_crosses, self.examples)
         clear_tallies(self.survey, draft.added, self.examples)
         self._index = self._index._replace(layout=draft.layout())
         return draft.added

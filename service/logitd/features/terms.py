@@ -5,6 +5,7 @@ field it is a time's hour, weekday or date; with more it is a cross that the sea
 """
 
 from enum import IntEnum
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,6 @@ MOST_SIDES = 3
 MOST_DERIVED = 128
 BIAS, OTHER_FIELDS, FIRST_TERM = range(3)  # the intercept's term, and that of all fields that are not common
 _SLOTS_PER_TERM = 16
-_BETWEEN_NAMES = b"\xfc"  # which no stored name holds
 
 
 class Part(IntEnum):
@@ -39,6 +39,7 @@ MOST_GROUPS = PARTS * MOST_TERMS
 TERM = np.dtype(
     [
         ("key", "u8"),  # zero where the number is free
+        ("name_length", "u4"),  # of a field
         # For each side of a derived term: the field's term, and how it is cut.
         ("fields", "u2", (MOST_SIDES,)),
         ("levels", "i2", (MOST_SIDES,)),
@@ -117,7 +118,7 @@ def layout_of(terms: Array, names: Array) -> Layout:
 def restored_layout(state: State) -> Layout:
     """From `layout_state`. With no state, there are only the two fixed terms."""
     if "terms" not in state:
-        return layout_of(np.zeros(FIRST_TERM, TERM), np.frombuffer(bytearray(_BETWEEN_NAMES), np.uint8))
+        return layout_of(np.zeros(FIRST_TERM, TERM), np.zeros(0, np.uint8))
     return layout_of(restored(state["terms"], TERM), np.array(state["term_names"], np.uint8))
 
 
@@ -128,7 +129,9 @@ def layout_state(layout: Layout) -> State:
 
 def field_names(layout: Layout) -> list[bytes]:
     """The stored name of each term that is a field, by number."""
-    return layout.names.tobytes().split(_BETWEEN_NAMES)
+    text = layout.names.tobytes()
+    bounds = accumulate(layout.terms["name_length"].tolist(), initial=0)
+    return [text[start:stop] for start, stop in pairwise(bounds)]
 
 
 def sides_of(term: Record) -> list[Side]:
@@ -170,6 +173,7 @@ class Draft:
         numbers = numbers[: len(new)]
         self.terms = np.append(self.terms, np.zeros(np.count_nonzero(numbers >= len(self.terms)), TERM))
         self.terms[numbers] = new[: len(numbers)]
+        self.terms["name_length"][numbers] = [len(name) for name in names[: len(numbers)]]
         self._names |= zip(numbers.tolist(), names, strict=False)
         self.added += numbers.tolist()
 
@@ -189,5 +193,5 @@ class Draft:
         if self.terms.tobytes() == self._former.terms.tobytes():
             return self._former
         names = dict(enumerate(field_names(self._former))) | self._names
-        joined_names = _BETWEEN_NAMES.join(names[number] for number in range(len(self.terms)))
+        joined_names = b"".join(names[number] for number in range(len(self.terms)))
         return layout_of(self.terms, np.frombuffer(bytearray(joined_names), np.uint8))

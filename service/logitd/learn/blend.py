@@ -66,7 +66,8 @@ def combine(blend: Array, logits: Array, steps: Array) -> None:
             clipped += own.coefficient * own.logit
         if len(blend) > 3:
             _add_losses(blend, step)
-        _newton_step(blend, probability(clipped), step)
+        if step.is_unseen:
+            _newton_step(blend, probability(clipped), step)
         if step.snapshot_age:
             for k in range(len(blend)):
                 blend[at(k)].in_snapshot = blend[at(k)].coefficient

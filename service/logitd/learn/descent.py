@@ -101,12 +101,13 @@ def descend(
         )
         cap = math.inf if hyper.textbook else SQUARES_CAP
         trace_scale = state.trace_scale
+        adapts = hyper.schedule == Schedule.ADAPTIVE and step.is_unseen
         # Backwards, so that the intercept is written after the padding that repeats it.
         for entry in range(stop - LANES, start - 1, -LANES):
             block = block_at(scratch, entry - start)
             gradient = error * lanes_at(rows.values, entry)
             factor = lanes_from(groups, "factor", rows.groups, entry)
-            if hyper.schedule == Schedule.ADAPTIVE:
+            if adapts:
                 add_each(groups, "hypergradient", rows.groups, entry, gradient * block.trace * trace_scale)
             direction, scale = move(rule, block, gradient, cap)
             change = add_to_weight(block, -step_size * factor * direction, factor * scale)
@@ -117,7 +118,7 @@ def descend(
             scatter(block, coordinates, rows.columns, entry)
         exempt_from_penalties(coordinates[INTERCEPT])
         state.step_sum += step_size * step.importance
-        if hyper.schedule == Schedule.ADAPTIVE and state.steps % ADAPTED_EVERY == 0:
+        if adapts and state.steps % ADAPTED_EVERY == 0:
             state.mean_factor = adapt_factors(groups)
         _fade(hyper, state, step.snapshot_age, coordinates)
 

@@ -39,10 +39,10 @@ class Ensemble:
         self._logits = np.ones((len(self._blend), FULL_EXAMPLES))  # the last, the constant's, stay 1
         self._own_logits = np.split(self._logits[:-1], len(self.optimizers))
 
-    def learn(self, rows: Rows, count: int, width: int) -> Array:
+    def learn(self, rows: Rows, count: int, width: int, are_unseen: bool) -> Array:
         """Learn the first `count` rows. Returns a STEP for each, with the logit that it had beforehand."""
         steps = self._steps[:count]
-        prepare_steps(self._norms, boxed(rows), self._textbook, steps)
+        prepare_steps(self._norms, boxed(rows), self._textbook, are_unseen, steps)
         for optimizer, logits in zip(self.optimizers, self._own_logits, strict=True):
             optimizer.learn(rows, width, steps, logits)
         combine(self._blend, self._logits, steps)

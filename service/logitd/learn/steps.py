@@ -10,7 +10,7 @@ MEMORY = 10_000  # examples, for the running means of a row's size and importanc
 HEAVIEST = 100.0  # an importance weight counts as no more than so many times the usual highest
 HEAVY_FADE = 1 - 1e-6  # of that highest, at each example
 SNAPSHOTS = 16  # a snapshot lasts this share of the model's age ...
-LONGEST_SNAPSHOT = 256  # ... up to so many examples
+LONGEST_SNAPSHOT = 384  # ... up to so many examples
 _SMALLEST_UNIT = 1e-100
 
 STEP = np.dtype(
@@ -21,6 +21,10 @@ STEP = np.dtype(
         ("row_square", "f8"),  # a running mean
         ("snapshot", "f8"),  # the number of the last snapshot
         ("snapshot_age", "i8"),  # if a new snapshot is taken after this example, how many the last one saw
+        (
+            "is_unseen",
+            "i8",
+        ),  # false in a further pass, where fitting step sizes and the blend would memorise
         ("logit", "f8"),  # by the last snapshot, once the example has been learned
     ]
 )
@@ -35,7 +39,7 @@ NORMS = np.dtype(
 
 
 @kernel
-def prepare_steps(all_norms: Array, box: Boxed, textbook: bool, steps: Array) -> None:
+def prepare_steps(all_norms: Array, box: Boxed, textbook: bool, are_unseen: bool, steps: Array) -> None:
     """Fill a step for each row. Under --textbook, nothing is normalised and no snapshot is ever stale."""
     norms = all_norms[0]
     rows = box[0]
@@ -44,6 +48,7 @@ def prepare_steps(all_norms: Array, box: Boxed, textbook: bool, steps: Array) ->
         step = steps[at(row)]
         norms.examples += 1
         step.label = head.label
+        step.is_unseen = are_unseen
         if textbook:
             step.weight = step.importance = head.weight
             step.row_square = 1.0

@@ -53,19 +53,19 @@ class Trainer:
         self.ensemble = Ensemble(settings, state, self.table.room, self.table.layout.terms)
         self.rows = new_rows()  # free for others to use between calls
 
-    def learn(self, examples: Examples, first: int, stop: int) -> Array:
+    def learn(self, examples: Examples, first: int, stop: int, are_unseen: bool = True) -> Array:
         """Give its own update to each of the examples first..stop, or to at least the first of them.
 
         Returns a STEP for each, until the next call. `stop` must not lie past the table's next review.
         """
         count = self.table.encode(examples, first, stop, self.rows)
-        steps = self.ensemble.learn(self.rows, count, self.table.width)
+        steps = self.ensemble.learn(self.rows, count, self.table.width, are_unseen)
         _note_errors(boxed(self.table.survey), self.table.examples - count, steps)
         return steps
 
-    def review(self, effects: Array) -> None:
+    def review(self, effects: Array, were_unseen: bool = True) -> None:
         """Renew the terms and scalings, given how far each term moves the logit."""
-        added = self.table.review(effects, self.settings.max_crosses)
+        added = self.table.review(effects, self.settings.max_crosses, were_unseen)
         if added:
             self.ensemble.start_terms(self.table.layout.terms, added)
 

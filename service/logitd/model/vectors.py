@@ -11,10 +11,9 @@ from logitd.compiled.jit import Array
 from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
-from logitd.features.cells import Cut, start_of
+from logitd.features.cells import EARLIEST, LATEST, Cut, start_of
 from logitd.features.index import Kind
 from logitd.features.names import Cell, Parts
-from logitd.features.review import EARLIEST, LATEST
 from logitd.messages import run_of_texts
 from logitd.model.effects import Effects, NumericFeature
 from logitd.model.model import Model

@@ -16,8 +16,8 @@ class Learning:
     examples: int
     log_loss: float | None
     label_rate: float | None
-    recent: Scores  # by the learning weights
-    frozen: Scores  # by the model frozen at the last window boundary, which is of the kind that is served
+    recent: Scores  # by the served model's last snapshot
+    frozen: Scores  # by the model frozen at the last window boundary
     objective: float | None
     best_objective: float | None
     gradient_norm: float | None

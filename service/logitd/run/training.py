@@ -14,6 +14,9 @@ from logitd.decode.examples import Examples
 from logitd.evaluate.progress import Progress
 from logitd.evaluate.quality import Scores
 from logitd.evaluate.windows import ENDLESS, Windows
+from logitd.features.cells import Cut
+from logitd.features.search import FIRST_SAMPLE_AT
+from logitd.features.terms import OTHER_FIELDS, Draft, Side
 from logitd.learn.penalties import Penalty
 from logitd.learn.trainer import Trainer, fingerprint
 from logitd.observe.snapshot import Learning
@@ -59,12 +62,13 @@ class Training:
             seen = self.examples
             window_stop = self.windows.stop
             review_at = table.review_at
-            steps = self.trainer.learn(examples, first, min(stop, first + min(window_stop, review_at) - seen))
+            until = min(stop, first + min(window_stop, review_at) - seen)
+            steps = self.trainer.learn(examples, first, until, first_pass)
             self.progress.add(steps, first_pass)
             self.windows.measure(table, examples, first, steps["weight"].copy(), seen, self.trainer.rows)
             first += len(steps)
             if seen + len(steps) == review_at:
-                self.trainer.review(self.windows.effects(table.layout.terms))
+                self.trainer.review(self.windows.effects(table.layout.terms), first_pass)
             if seen + len(steps) == window_stop:
                 self.next_window()
 
@@ -158,8 +162,10 @@ def warm_up(settings: ModelSettings) -> None:
     """Compile or load every kernel of learning now, so that none stalls the first batch."""
     training = small_training(settings)
     examples = Examples()
-    examples.heads["weight"][1] = 1.0
-    training.learn(examples, 1)
+    count = 4 * FIRST_SAMPLE_AT  # enough for a review and a search
+    examples.heads["weight"][1 : count + 1] = 1.0
+    training.learn(examples, count)
+    Draft(training.trainer.table.layout).derived([Side(OTHER_FIELDS, Cut.CATEGORY)])
     training.next_window()
     training.trainer.evict()
     training.trainer.table.add_slots()

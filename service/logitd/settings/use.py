@@ -25,7 +25,7 @@ class ModelUseSettings(Group):
     )
     follow: str | None = Field(None, description="For serve: the address of a worker whose models to serve.")
     output: Path | None = Field(None, description="For export: the file to write. Unset: standard output.")
-    top: int = Field(20, ge=0, le=10_000, description="For inspect: how many features to show.")
+    top: int = Field(20, ge=0, le=10_000, description="For inspect: how many fields and features to show.")
 
     @field_validator("model")
     @classmethod
