@@ -45,6 +45,14 @@ def test_ids_that_only_come_again_after_a_long_while_are_learned():
     assert excess_loss(learned(rows, drawn(logits)), rows[:5000], logits[:5000]) < 0.06
 
 
+def test_a_field_that_held_ids_is_learned_once_it_holds_categories():
+    learner = learned([{"plan": f"id{index}"} for index in range(10_000)], np.arange(10_000) % 2)
+    plans = np.random.default_rng(0).integers(4, size=10_000)
+    rows, logits = [{"plan": "abcd"[plan]} for plan in plans], plans - 1.5
+    learner.learn_many(rows, drawn(logits))
+    assert excess_loss(learner, rows, logits) < 0.01
+
+
 def visits(count, seed, effect):
     """Rows of three categories and two numbers, and the logits that `effect` gives them."""
     random = np.random.default_rng(seed)

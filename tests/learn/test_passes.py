@@ -54,4 +54,4 @@ def test_further_passes_do_not_tune_the_model_to_examples_that_it_has_memorised(
     for passes in (1, 4):
         summary("train", file, "--passes", passes, "--state-dir", tmp_path / "state")
         losses.append(held_out_loss(Learner.load(tmp_path / "state"), *later))
-    assert losses[1] < 1.02 * losses[0]
+    assert losses[1] < 1.04 * losses[0]

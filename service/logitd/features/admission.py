@@ -11,23 +11,26 @@ from logitd.features.cells import Cut, cell_of
 from logitd.features.context import Context
 from logitd.features.index import Index, Kind
 from logitd.features.names import BEFORE_CELL, BEFORE_PARTNER, BEFORE_VALUE
+from logitd.features.sampling import is_sampled
 from logitd.features.scaling import start_scaling
 from logitd.features.slots import EMPTY
 
-PROBES = 128  # a closed term admits one new category in so many, to see whether they come again
+PROBE_PERIOD = (
+    128.0  # a closed term admits new categories in one example in so many, to see if they come again
+)
 RETURN_GAP = 64  # examples; a category that is seen again sooner is still in its first burst
 _CELL_BYTES = 32  # at most, for a cell in a name
 _SPACE = ord(" ")
 
 
 @inline
-def may_admit(context: Context, term: int, key: Key, slot: Record) -> bool:
+def may_admit(context: Context, term: int, slot: Record) -> bool:
     """Whether this category of a term is new, and wanted. Notes for the review whether it is new or returns."""
     tally = context.table.survey[0].tallies[at(term)]
     if not rarely(slot.target == EMPTY):
         tally.returns += np.uint32(context.now - slot.last_seen) > RETURN_GAP
         return False
-    is_wanted = not context.table.layout.terms[at(term)].closed or key % np.uint64(PROBES) == 0
+    is_wanted = not context.table.layout.terms[at(term)].closed or is_sampled(context.now, PROBE_PERIOD)
     tally.new += is_wanted
     return bool(is_wanted)
 

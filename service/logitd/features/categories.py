@@ -25,7 +25,7 @@ def add_categories(context: Context, learning: Learning, start: int, stop: int, 
         term = term_of(context.table.layout, field_key(context, name))
         slot = slot_of(context, learning, key)
         if learning is not None:  # noqa: SIM102
-            if not rarely(name.retired) and rarely(may_admit(context, term, key, slot)):
+            if not rarely(name.retired) and rarely(may_admit(context, term, slot)):
                 admit_category(context, key, slot, name)
         _hold(context, term, key, slot.target)
         column = target_once(context, learning, key, slot)
@@ -58,7 +58,7 @@ def add_derived(context: Context, learning: Learning, end: int) -> int:
             continue
         slot = slot_of(context, learning, key)
         if learning is not None:
-            if rarely(may_admit(context, term, key, slot)):
+            if rarely(may_admit(context, term, slot)):
                 admit_derived(context, key, slot, layout.terms[at(term)])
             slot.last_seen = context.now
         if not rarely(slot.target == EMPTY):

@@ -16,8 +16,7 @@ NEWCOMER_EXAMPLES = 64  # of a period, in which to look for new fields
 COMMON_ABOVE, RARE_BELOW = 0.1, 0.01  # shares of the examples
 FEWEST_SIGHTINGS = 3
 FADE = 0.5  # of the tallies, at each review
-
-MOST_TIMES = 16
+MOST_TIMES = 16  # fields
 
 
 def review_fields(index: Index, survey: Survey, names: FeatureNames, draft: Draft, now: int) -> Array:
