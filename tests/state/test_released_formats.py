@@ -11,11 +11,14 @@ import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from scipy.special import logit
 
 from logitd import Learner
+from tests.learn.streams import drawn, excess_loss
 from tests.state.streams import lines, written
 from tests.support.cli import Service, logitd, summary
 from tests.use.models import post, ready
@@ -106,6 +109,23 @@ def test_a_released_model_knows_its_file_and_learns_only_what_was_added(tmp_path
     for rows, examples in [(1500, 1500), (1600, 1600), (1700, 1700), (1500, 1700)]:
         path = saved(tmp_path / file, orders(0, rows))
         assert summary("train", path, "--state-dir", state, *flags)["examples"] == examples
+
+
+def test_a_released_model_learns_on_with_no_setback_and_follows_a_change_of_unit():
+    """Labels are drawn afresh, since the arithmetic noise of `orders` has patterns that crosses would find."""
+    rows = [row | {"label": None} for row in orders(1500, 32_000)]
+    logits = logit(
+        np.clip([(row["price"] / 2 + 30 * (row["city"] == "Bonn")) / 97 for row in rows], 0.01, 0.99)
+    )
+    labels = drawn(logits)
+    rows[5000:] = [row | {"price": 1000 * row["price"]} for row in rows[5000:]]
+    learner = Learner.load(RELEASED / "0.2.0" / "default")
+    before = excess_loss(learner, rows[:1000], logits[:1000])
+    for start in range(0, 4000, 250):
+        learner.learn_many(rows[start : start + 250], labels[start : start + 250])
+        assert excess_loss(learner, rows[4000:5000], logits[4000:5000]) < before + 0.01
+    learner.learn_many(rows[4000:-1000], labels[4000:-1000])
+    assert excess_loss(learner, rows[-1000:], logits[-1000:]) < before + 0.01
 
 
 def test_a_learner_that_a_release_pickled_predicts_as_it_did():

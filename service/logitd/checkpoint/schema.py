@@ -43,7 +43,8 @@ _GROUPS: dict[str, dict[str, str]] = {
     # By column. Column 0 is the intercept.
     "table.columns": {"key": "<u8", "name_stop": _COUNT, "kind": "u1", "bucket": "<i2", "first_seen": "<u4"},
     # By numeric feature. Number 0 is unused.
-    "table.numerics": _all("<u4", "column off_scale") | _all(_FLOAT, "count size lowest highest"),
+    "table.numerics": _all("<u4", "column off_scale")
+    | _all(_FLOAT, "count size center spread lowest highest"),
     **{f"{model}.scalings": _SCALINGS for model in _MODELS},
     # By term.
     **{f"{model}.terms": _TERMS for model in _MODELS},

@@ -90,20 +90,21 @@ def rescale(
             continue
         numeric.lowest = max(values[0], moments.center - 2 * moments.spread)
         numeric.highest = min(values[-1], moments.center + 2 * moments.spread)
-        if scaling.centred and numeric.count >= SETTLED_AFTER:
-            is_due = len(values) >= SETTLED_AFTER and _has_moved(scaling, moments)
-        else:
-            is_due = tally.with_number > CENTRED_ABOVE * tally.examples
-        if is_due:
-            _adopt(scaling, moments, values)
-            numeric.count = len(values)
+        if not (scaling.centred and numeric.count >= SETTLED_AFTER and scaling.limit == CLIP):
+            if tally.with_number > CENTRED_ABOVE * tally.examples:
+                _adopt(numeric, scaling, moments, values)
+        elif len(values) >= SETTLED_AFTER:
+            if not numeric.spread:  # from format 1: its weights suit its scaling, until the values move
+                numeric.center, numeric.spread = moments
+            elif _has_moved(numeric, moments):
+                _adopt(numeric, scaling, moments, values)
 
 
 @inline
-def _has_moved(scaling: Record, moments: Moments) -> bool:
-    ratio = moments.spread * scaling.gain
-    shift = abs(moments.center - scaling.center) * scaling.gain
-    return not (1 / SPREAD_CHANGE < ratio < SPREAD_CHANGE and shift < CENTRE_CHANGE and scaling.limit == CLIP)
+def _has_moved(numeric: Record, moments: Moments) -> bool:
+    ratio = moments.spread / numeric.spread
+    shift = abs(moments.center - numeric.center) / numeric.spread
+    return not (1 / SPREAD_CHANGE < ratio < SPREAD_CHANGE and shift < CENTRE_CHANGE)
 
 
 @inline
@@ -113,7 +114,9 @@ def is_skewed(center: float, spread: float, lowest: float) -> bool:
 
 
 @inline
-def _adopt(scaling: Record, moments: Moments, values: Array) -> None:
+def _adopt(numeric: Record, scaling: Record, moments: Moments, values: Array) -> None:
+    numeric.center, numeric.spread = moments
+    numeric.count = len(values)
     scaling.center = moments.center
     scaling.gain = 1 / moments.spread
     scaling.limit = CLIP

@@ -25,6 +25,8 @@ STATISTICS = np.dtype(
     [
         ("count", "f8"),
         ("size", "f8"),  # the mean of |x| where it is not zero
+        ("center", "f8"),  # this and the next are its robust moments when its scaling settled
+        ("spread", "f8"),
         ("lowest", "f8"),  # this and the next bound its usual values, if it has buckets
         ("highest", "f8"),
         ("off_scale", "u4"),  # how many values in a row were
