@@ -91,7 +91,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, _: Any) -> None:
         if not self.noticed:
             self.noticed = True
-            logging.getLogger(__name__).info("Compiling for this machine, once; it takes up to half a minute")
+            logging.getLogger(__name__).info("Compiling for this machine, once; it takes up to a minute")
 
     def on_end(self, _: Any) -> None:
         pass

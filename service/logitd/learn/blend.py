@@ -109,7 +109,7 @@ def _keep_positive(blend: Array) -> None:
     """Last weights are served fresher than they were fitted, and a negative share would invert their echo."""
     for k in range(0, len(blend) - 1, 2):
         own = blend[at(k)]
-        if rarely(own.coefficient < 0):
+        if rarely(own.coefficient < 0) and own.covariance[k] > 0:
             shortfall = own.coefficient / own.covariance[k]
             for j in range(len(blend)):  # the others make up for it as well as they can
                 blend[at(j)].coefficient -= shortfall * own.covariance[j]
