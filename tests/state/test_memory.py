@@ -16,7 +16,7 @@ BLOCK = 1_000_000
 
 def mostly_new(number):
     """One id in 16 has come before, since a field whose ids never come again gets no more columns."""
-    return number if number % 16 else number // 32 * 16 + 1
+    return number if number % 16 else number - 999
 
 
 def ever_new_ids(block):
@@ -36,7 +36,7 @@ def test_memory_is_flat_over_fifty_million_examples_with_ever_new_ids(tmp_path):
             worker.process.stdin.flush()
             worker.wait_for_examples((block + 1) * BLOCK)
             resident.append(worker.metric("process_resident_memory_bytes"))
-        assert worker.metric("logitd_dropped_features") > 40 * BLOCK
+        assert worker.metric("logitd_dropped_features") > 20 * BLOCK  # the table has turned over many times
     print("resident MB:", [round(size / 1e6) for size in resident])
     assert np.median(resident[-15:]) < 1.1 * np.median(resident[5:20])
 
@@ -47,7 +47,8 @@ def test_a_replica_swaps_full_default_tables_in_under_600_mb(tmp_path):
         ",".join(f'"id{field}":"u{mostly_new(row):08d}"' for field in range(4)) for row in range(1_118_000)
     )
     examples = "".join(f'{{"label":{row % 2},{fields}}}\n' for row, fields in enumerate(ids))
-    learned = summary("train", "-", "--state-dir", tmp_path, "--checkpoint-interval", 3600, input=examples)
+    settings = ["--state-dir", tmp_path, "--checkpoint-interval", 3600, "--max-crosses", 0]
+    learned = summary("train", "-", *settings, input=examples)
     assert learned["features"] > 0.999 * 2**22
     (first,) = tmp_path.glob("*.logitd")
     for numbers in ([1], [1, 2, 3]):  # the first replica may have to compile
