@@ -118,10 +118,13 @@ def trees(rows: list[Typed], labels: list[int]) -> float | None:
     frame = pd.concat([numbers, pd.DataFrame([row.categories for row in rows]).astype("category")], axis=1)
     frame.columns, targets, answers = range(frame.shape[1]), np.array(labels), []
     settings = {"objective": "binary", "learning_rate": 0.05, "verbose": -1, "early_stopping_round": 50}
+    settings["num_threads"] = 1  # streams already run side by side
     for start, stop in tenths(len(rows)).items():
         parts = np.split(np.random.default_rng(0).permutation(start), [start // 10])
         check, learn = (lightgbm.Dataset(frame.iloc[part], targets[part]) for part in parts)
-        answers.extend(lightgbm.train(settings, learn, 2000, [check]).predict(frame.iloc[start:stop]))
+        answers.extend(
+            lightgbm.train(settings, learn, 2000, [check]).predict(frame.iloc[start:stop], num_threads=1)
+        )
     return mean_loss(answers, labels[len(labels) // 2 :])
 
 
