@@ -74,10 +74,11 @@ def large_beside_small(lab: Lab) -> Comparison:
 @cache
 def _large_model(lab: Lab) -> tuple[Path, int]:
     """Its folder, and its examples, nearly all of which brought new ids."""
-    count, state = lab.scaled(MANY_FEATURES // shapes.ID_FIELDS), lab.folder / "large"
+    features, state = lab.scaled(MANY_FEATURES), lab.folder / "large"
+    count = features // shapes.ID_FIELDS * shapes.RETURN_PERIOD // (shapes.RETURN_PERIOD - 1)
     path = lab.file(Data(shapes.with_ids(count, in_order=True), count), "json")
     summary = json.loads(timed(command("train", path, "--state-dir", state, "--json", *ROOM))[1].stdout)
-    if summary["features"] < count * shapes.ID_FIELDS:
+    if summary["features"] < features:
         raise Failure(f"the large model has only {summary['features']} features")
     return state, count
 
@@ -134,6 +135,7 @@ def _stall(lab: Lab) -> float:
     with ExitStack() as stack:
         worker = _worker(lab, stack, topic, "--checkpoint-interval", 2, *ROOM, start=_large_model(lab)[0])
         delays = stack.enter_context(closing(_delays(lab, worker, topic)))
+        next(delays)  # the first messages are not timed, so checkpoints among them must not count
         folder = lab.folder / "state"
         before = set(folder.glob("*.logitd"))
         while len(set(folder.glob("*.logitd")) - before) < 2:

@@ -18,6 +18,7 @@ Example = dict[str, Any]
 AVRO_END = b"<end of message>"
 CROSSES = "cat3:cat2*,cat4:cat2*"  # 16 pairs; in vw's layout, the namespaces a and b
 ID_FIELDS = 5
+RETURN_PERIOD = 16
 _NAMESPACES = {b" cat2=": b" |b", b" cat3=": b" |a", b" cat5=": b" |c", b" cat20=": b" |b"}
 
 
@@ -72,9 +73,9 @@ def _as_avro(lines: bytes) -> bytes:
 
 
 def _mostly_new(start: int, stop: int) -> Any:
-    """One id in 16 has come before, since a field whose ids never come again gets no more columns."""
+    """One id in RETURN_PERIOD has come before, since a field whose ids never come again gets no more columns."""
     numbers = np.arange(start, stop)
-    return np.where(numbers % 16 == 0, numbers // 32 * 16 + 1, numbers)
+    return np.where(numbers % RETURN_PERIOD == 0, np.maximum(numbers - 999, 0), numbers)
 
 
 def with_ids(population: int, in_order: bool = False) -> Shape:

@@ -29,7 +29,7 @@ NAME = np.dtype(
         ("start", "i4"),  # this and the next span a category's text
         ("stop", "i4"),
         ("sparse", "?"),  # a vector's coordinate: zero may be left out, so a missing value is given as NaN
-        ("retired", "?"),  # a category that only the models of format 1 have: no model admits it
+        ("retired", "?"),  # a category that is looked up, since format 1 had it, but never admitted
     ],
     align=True,
 )

@@ -15,9 +15,7 @@ from logitd.features.sampling import is_sampled
 from logitd.features.scaling import start_scaling
 from logitd.features.slots import EMPTY
 
-PROBE_PERIOD = (
-    128.0  # a closed term admits new categories in one example in so many, to see if they come again
-)
+PROBE_PERIOD = 128.0  # a closed term admits new categories in only one example in so many
 RETURN_GAP = 64  # examples; a category that is seen again sooner is still in its first burst
 _CELL_BYTES = 32  # at most, for a cell in a name
 _SPACE = ord(" ")

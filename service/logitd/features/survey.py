@@ -37,10 +37,12 @@ _COUNTS = np.dtype(
     [
         *((age, "i8") for age in ("review_at", "search_at")),
         *((period, "f8") for period in ("tally_period", "newcomer_period", "search_period")),
-        *(
-            (count, "i8")
-            for count in ("newcomers", "newcomer_examples", "searches", "candidates", "coded", "errors")
-        ),
+        ("newcomers", "i8"),
+        ("newcomer_examples", "i8"),  # that they were listed from
+        ("searches", "i8"),
+        ("candidates", "i8"),
+        ("coded", "i8"),  # examples whose cells have been noted
+        ("errors", "i8"),  # ... and of those, how many have been learned
     ]
 )
 _ERROR = np.dtype([("gradient", "f8"), ("curvature", "f8")])  # of the loss, by the logit
@@ -66,8 +68,12 @@ def restored_survey(state: State, examples: int, textbook: bool) -> Survey:
     counts["tally_period"] = counts["newcomer_period"] = math.inf if textbook else 1.0
     counts["search_period"] = math.inf
     for name, saved in state.items():
-        for field, part in by_field(saved).items() if survey[name].dtype.names else [(..., saved)]:
-            survey[name][field][tuple(map(slice, part.shape))] = part
+        if survey[name].dtype.names:
+            for field, values in by_field(saved).items():
+                survey[name][field][: len(values)] = values
+        else:
+            rows, columns = saved.shape
+            survey[name][:rows, :columns] = saved
     return survey
 
 

@@ -31,7 +31,7 @@ STEP_STATE = np.dtype(
         ("steps", "i8"),
         ("step_size", "f8"),  # η, before a group's factor
         ("mean_factor", "f8"),
-        ("curvature", "f8"),  # of the examples since the last snapshot
+        ("curvature", "f8"),  # since the last snapshot, as the sum of the squared errors
         ("step_sum", "f8"),
         ("lag_scale", "f8"),
         ("trace_scale", "f8"),
@@ -82,9 +82,8 @@ def descend(
             values = lanes_at(rows.values, entry)
             gather(block, coordinates, rows.columns, entry)
             apply_pending(block, hyper.penalty, step_sum, step_size, lag_gain)
-            block.moved = block.moved * max(
-                block.snapshot - snapshot + 1, 0.0
-            )  # nothing, under a newer snapshot
+            is_current = max(block.snapshot - snapshot + 1, 0.0)  # 1 or 0, with no branch
+            block.moved = block.moved * is_current
             block.snapshot = snapshot
             weights += weight_of(block) * values
             lags += block.lag * values
@@ -96,9 +95,8 @@ def descend(
         predicted = probability(logit)
         error = step.importance * (predicted - step.label)
         state.curvature += error * error
-        step_size = state.step_size = scheduled(hyper.schedule, hyper.rate, state.steps) / _divisor(
-            hyper, step
-        )
+        rate = scheduled(hyper.schedule, hyper.rate, state.steps)
+        step_size = state.step_size = rate / _divisor(hyper, step)
         cap = math.inf if hyper.textbook else SQUARES_CAP
         trace_scale = state.trace_scale
         adapts = hyper.schedule == Schedule.ADAPTIVE and step.is_unseen
@@ -134,9 +132,8 @@ def _fade(hyper: Hyperparameters, state: Record, snapshot_age: int, coordinates:
     """Move every trace on by one example. The averages move only when a snapshot is taken."""
     if snapshot_age:
         while_young = snapshot_age * hyper.recency / (state.steps + hyper.recency)
-        state.lag_scale *= 1 - max(
-            while_young, min(snapshot_age / hyper.horizon, state.curvature / LEAST_CURVATURE)
-        )
+        when_old = min(snapshot_age / hyper.horizon, state.curvature / LEAST_CURVATURE)
+        state.lag_scale *= 1 - max(while_young, when_old)
         state.curvature = 0.0
     state.trace_scale *= TRACE_FADE
     if min(state.lag_scale, state.trace_scale) < _SMALLEST_SCALE:  # once in millions of examples

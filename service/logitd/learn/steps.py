@@ -21,10 +21,7 @@ STEP = np.dtype(
         ("row_square", "f8"),  # a running mean
         ("snapshot", "f8"),  # the number of the last snapshot
         ("snapshot_age", "i8"),  # if a new snapshot is taken after this example, how many the last one saw
-        (
-            "is_unseen",
-            "i8",
-        ),  # false in a further pass, where fitting step sizes and the blend would memorise
+        ("is_unseen", "i8"),  # false in a further pass, which must not tune the step sizes or the blend
         ("logit", "f8"),  # by the last snapshot, once the example has been learned
     ]
 )
