@@ -32,7 +32,7 @@ class Pair:
         self._start_new_terms(table.layout.terms)
         steps = self.trainer.learn(examples, first, min(stop, first + table.review_at - table.examples))
         reported = [self.plain.learn(*row) for row in self._rows(len(steps))]
-        assert steps["logit"] == pytest.approx(reported, rel=1e-6, abs=1e-9), table.examples
+        assert steps["logit"] == pytest.approx(reported, rel=1e-7, abs=1e-9), table.examples
         served = self.plain.weights()[: table.width]
         assert self.trainer.parameters().weights == pytest.approx(served, rel=1e-6, abs=1e-9), table.examples
         if table.examples == table.review_at:

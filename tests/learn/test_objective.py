@@ -75,10 +75,10 @@ def test_the_best_model_outlasts_a_learner_that_goes_astray_and_a_restart():
     labels = log.sample(10**6, 10**6 + 5000).labels
     feed.learn(log, 0, 20_000)
     good = log_loss(feed.logits(later), labels).mean()
-    feed = Feed(feed.training.state(), learning_rate=300)
+    feed = Feed(feed.training.state(), learning_rate=30_000)  # the blend would contain a smaller slip
     feed.learn(log, 20_000, 40_000)
     best, latest = (log_loss(feed.logits(later, which), labels).mean() for which in ("best", "latest"))
-    assert best < 1.02 * good < latest / 1.5  # the blend limits the harm
+    assert best < 1.02 * good < latest / 2
 
 
 def test_auto_is_as_good_as_its_best_member_and_shows_each():
