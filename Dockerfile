@@ -5,7 +5,7 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
-RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[avro]"
+RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[avro,aws]"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/logitd logitd \
@@ -16,7 +16,7 @@ COPY --from=build /opt/logitd /opt/logitd
 ENV PATH=/opt/logitd/bin:$PATH \
     XDG_CACHE_HOME=/var/lib/logitd/cache \
     LOGITD_STATE_DIR=/var/lib/logitd/state \
-    LOGITD_HOST=0.0.0.0 \
+    LOGITD_HOST=:: \
     LOGITD_PORT=9464
 USER 10001:10001
 WORKDIR /var/lib/logitd

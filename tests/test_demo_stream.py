@@ -35,7 +35,7 @@ def test_only_the_seed_decides_the_stream():
 def test_a_slow_endless_stream_stops_when_told():
     stop = Event()
     reading = DemoSource(Settings(rate=0.001)).read(Position(), stop)
-    assert next(reading).cursor.offset == 1
+    assert next(reading).partitions[0].cursor.offset == 1
     stop.set()
     assert list(reading) == []
 

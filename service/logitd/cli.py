@@ -13,6 +13,7 @@ from logitd.settings.fields import FieldSettings
 from logitd.settings.group import Group
 from logitd.settings.http import HttpSettings
 from logitd.settings.input import DemoSettings, InputSettings
+from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings
 from logitd.settings.model import Settings, flag, load
@@ -34,17 +35,19 @@ _WORKER = (*_MODEL, HttpSettings, RecoverySettings)
 _STATE = StateSettings
 _INPUT = InputSettings
 _USE = ModelUseSettings
-_KAFKA = KafkaSettings
+_KAFKA = (KafkaSettings, JoinSettings)
 _SECURITY = SecuritySettings
 _DEMO = DemoSettings
 COMMANDS = {
-    "run": Command("Learn from a Kafka topic until stopped.", (_STATE, _KAFKA, _INPUT, *_WORKER, _SECURITY)),
+    "run": Command("Learn from a Kafka topic until stopped.", (_STATE, *_KAFKA, _INPUT, *_WORKER, _SECURITY)),
     "train": Command("Learn from files; - is standard input.", (_STATE, _INPUT, *_WORKER, PassSettings), "+"),
     "demo": Command("Learn from a built-in, synthetic click stream.", (_DEMO, _STATE, *_WORKER)),
     "produce": Command(
-        "Feed a topic from files, or the built-in stream.", (_KAFKA, _INPUT, _DEMO, _SECURITY), "*", False
+        "Feed a topic from files, or the built-in stream.", (*_KAFKA, _INPUT, _DEMO, _SECURITY), "*", False
     ),
-    "check": Command("Look at a sample of a file or topic.", (_KAFKA, _INPUT, FieldSettings, _SECURITY), "*"),
+    "check": Command(
+        "Look at a sample of a file or topic.", (*_KAFKA, _INPUT, FieldSettings, _SECURITY), "*"
+    ),
     "inspect": Command("Show what was learned.", (_STATE, _USE)),
     "predict": Command("Print a probability for each example of a file.", (_STATE, _INPUT, _USE), "+", False),
     "export": Command("Write the model as JSON, or its weights as CSV.", (_STATE, _INPUT, _USE), None, False),

@@ -1,5 +1,6 @@
 """Messages as sources hand them on, and places in a stream."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, cast, get_args
 
@@ -21,6 +22,19 @@ class Cursor(NamedTuple):
 
     offset: int  # of the next message to read
     mark: str = ""  # the source's own proof that this is still the same log: an epoch, a checksum
+    time: int = -1  # of the record before it, in milliseconds since 1970
+    ties: int = 0  # how many records in a row had that time
+
+
+@dataclass(frozen=True)
+class LabelPosition:
+    """Where a restart reads the label topic from. Every label from `since` on lies at or after the cursors."""
+
+    identity: dict[str, str]
+    cursors: dict[str, Cursor]
+    losses: list[str]
+    since: int
+    gaps: list[tuple[int, int]]  # the stretches of time whose labels were lost
 
 
 @dataclass
@@ -30,29 +44,67 @@ class Position:
     identity: dict[str, str] = field(default_factory=dict)  # such as the cluster and topic ids
     cursors: dict[str, Cursor] = field(default_factory=dict)  # by partition
     losses: list[str] = field(default_factory=list)  # ranges that were gone, and that the user gave up
+    labels: LabelPosition | None = None
+
+
+class Partition(NamedTuple):
+    """A partition or file that a run has messages of."""
+
+    name: str = ""
+    origin: str = ""  # how a log line names it, such as "partition 3" or a file's path
+    cursor: Cursor = Cursor(0)  # after the last of them
+
+
+# Takes the indices of some of a run's messages and the keys of their ids, and gives their labels.
+Labeller = Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Messages:
-    """A run of one partition's messages, in order; it may be empty, and only move the cursor.
+    """A run of messages, in the order of learning. An empty one only moves the cursors of its partitions.
 
     Message i is `data[starts[i]:ends[i]]`. In a `table`, it is row `starts[i]`, and `ends[i]` is one more.
     The arrays stay unchanged for as long as this object lives.
     """
 
-    partition: str
     data: NDArray[Any]  # uint8, contiguous
     starts: NDArray[Any]  # int64
     ends: NDArray[Any]  # int64; equal to the start where there is nothing to read (a tombstone): skipped
-    offsets: NDArray[Any]  # int64, rising; in a file, line numbers
-    cursor: Cursor  # the place after the last of them
+    offsets: NDArray[Any]  # int64, rising within a partition; in a file, line numbers
+    owners: NDArray[Any]  # each message's index into `partitions`
+    partitions: tuple[Partition, ...] = (Partition(),)
     syntax: Syntax = "json"
     # Messages that the source itself could not read: index -> the name of an `Outcome`.
     refused: dict[int, str] = field(default_factory=dict)
-    timestamp: float | None = None  # of the last message, in seconds since 1970
-    origin: str = ""  # how a log line names the partition, such as "partition 3" or a file's path
+    stamps: NDArray[Any] | None = None  # two rows: the `time` and `ties` of the cursor after each message
     raw: Any = None  # whatever the source needs to set one of these messages aside whole
     table: Columns | None = None
+    labeller: Labeller | None = None  # where labels come from another topic
+    label_position: LabelPosition | None = None
+
+    def partition_of(self, index: int) -> Partition:
+        return self.partitions[int(self.owners[index])]
+
+    def cursors_after(self, first: int, stop: int) -> dict[str, Cursor]:
+        """The place after these messages, in each partition that has one of them."""
+        if not len(self.offsets):
+            return {partition.name: partition.cursor for partition in self.partitions}
+        lasts = np.full(len(self.partitions), -1)
+        lasts[self.owners[first:stop]] = np.arange(
+            first, stop
+        )  # of several values for one place, the last stays
+        lasts = lasts[lasts >= 0]
+        partitions = [self.partitions[owner] for owner in self.owners[lasts].tolist()]
+        stamps = [()] * len(lasts) if self.stamps is None else self.stamps[:, lasts].T.tolist()
+        return {
+            partition.name: Cursor(offset + 1, partition.cursor.mark, *stamp)
+            for partition, offset, stamp in zip(partitions, self.offsets[lasts].tolist(), stamps, strict=True)
+        }
+
+    def skipping(self, chosen: NDArray[Any]) -> "Messages":
+        """With the messages of this mask emptied, which makes them skipped."""
+        refused = {index: reason for index, reason in self.refused.items() if not chosen[index]}
+        return replace(self, ends=np.where(chosen, self.starts, self.ends), refused=refused)
 
     def as_text(self) -> "Messages":
         """The same messages, with a table's rows written as JSON, so that they can be sent or kept."""
@@ -69,8 +121,8 @@ class Messages:
 def run_of(
     data: NDArray[Any], starts: NDArray[Any], ends: NDArray[Any], offsets: NDArray[Any], **more: Any
 ) -> Messages:
-    """Messages that belong to no partition, or to none yet."""
-    return Messages("", data, starts, ends, offsets, Cursor(0), **more)
+    """Messages of one partition, or of none yet."""
+    return Messages(data, starts, ends, offsets, np.zeros(len(offsets), np.int64), **more)
 
 
 def run_of_texts(texts: list[bytes], syntax: Syntax = "json") -> Messages:

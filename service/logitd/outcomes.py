@@ -18,6 +18,7 @@ class Outcome(IntEnum):
     TOO_LARGE = 9
     TOO_DEEP = 10
     TOO_MANY_FEATURES = 11
+    MISSING_ID = 12
 
     @property
     def reason(self) -> str:
@@ -37,4 +38,5 @@ HINTS = {
     "too_large": "it is above the limit of 16 MiB",
     "too_deep": "it is nested more than 64 levels deep",
     "too_many_features": "it has over 250,000 features, or megabytes of names; narrow it with --fields",
+    "missing_id": "it has no string or number to join on; check --join-on and --root-field",
 }

@@ -23,7 +23,7 @@ def runs(*paths, position=None, **options):
     position = position or Position()
     source = FileSource(Settings(**options), [str(path) for path in paths])
     for run in source.read(Position(cursors=dict(position.cursors)), Event()):
-        position.cursors[run.partition] = run.cursor
+        position.cursors |= run.cursors_after(0, len(run.offsets))
         yield run
 
 

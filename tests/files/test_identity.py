@@ -34,7 +34,8 @@ def test_reading_goes_on_exactly_after_any_run(write, unlearned):
         taken = list(itertools.islice(runs(*paths, position=position), count))
         before, last = [pair for run in taken for pair in numbered(run)], taken[-1]
         if unlearned and len(last.offsets):
-            position.cursors[last.partition] = last.cursor._replace(offset=before.pop()[0])
+            (file,) = last.partitions
+            position.cursors[file.name] = file.cursor._replace(offset=before.pop()[0])
         assert before + read(*paths, position=position) == whole
 
 

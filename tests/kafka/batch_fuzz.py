@@ -13,6 +13,7 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from logitd.sources.kafka.errors import DataLoss
 from logitd.sources.kafka.records.batches import scan
+from logitd.sources.kafka.records.records import END, OFFSET, START
 from logitd.sources.kafka.records.runs import runs
 
 
@@ -31,10 +32,10 @@ def resealed(encoded):
 
 def ours(encoded, wanted=0):
     data = np.frombuffer(bytearray(encoded), np.uint8)
-    for run in runs(0, data, scan(data), wanted, "json", strip_frame=False):
-        for index, offset in enumerate(run.offsets.tolist()):
-            whole = run.raw.record(index)
-            assert run.data[run.starts[index] : run.ends[index]].tobytes() == (whole.value or b"")
+    for records, _, _ in runs(0, data, scan(data), wanted, strip_frame=False):
+        for index, (offset, start, end) in enumerate(records.columns[[OFFSET, START, END]].T.tolist()):
+            whole = records.record(index)
+            assert records.data[start:end].tobytes() == (whole.value or b"")
             yield offset, *whole
 
 

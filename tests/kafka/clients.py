@@ -80,6 +80,10 @@ def delete_before(broker, topic, offset, partition=0):
         admin.delete_records({TopicPartition(topic, partition): offset})
 
 
+def values_of(run):
+    return [run.data[start:end].tobytes() for start, end in zip(run.starts, run.ends, strict=True)]
+
+
 class Reading:
     """Reads a topic on a thread, and keeps the position as the worker does."""
 
@@ -108,9 +112,13 @@ class Reading:
     def records(self):
         found = defaultdict(list)
         for run in list(self.runs):
-            for offset, start, end in zip(run.offsets.tolist(), run.starts, run.ends, strict=True):
-                found[run.partition].append((offset, run.data[start:end].tobytes()))
+            for index, value in enumerate(values_of(run)):
+                found[run.partition_of(index).name].append((int(run.offsets[index]), value))
         return dict(found)
+
+    @property
+    def in_order(self):
+        return [value for run in list(self.runs) for value in values_of(run)]
 
     @property
     def values(self):
@@ -129,7 +137,7 @@ class Reading:
                 if isinstance(entry, Position):
                     self.position = entry
                 else:
-                    self.position.cursors[entry.partition] = entry.cursor
+                    self.position.cursors |= entry.cursors_after(0, len(entry.offsets))
                     self.runs.append(entry)
         except Halt as halt:
             self.halt = halt

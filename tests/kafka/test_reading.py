@@ -1,6 +1,5 @@
 """The fetch loop yields what KafkaConsumer yields."""
 
-import itertools
 import os
 import time
 from datetime import UTC, datetime
@@ -35,15 +34,13 @@ def test_every_codec_of_two_producers_mixed_in_one_partition(broker, topic):
     )
 
 
-def test_more_than_a_fetch_holds_arrives_whole_and_no_partition_starves(broker, name):
+def test_more_than_a_fetch_holds_arrives_whole_and_in_the_order_of_sending(broker, name):
     topic, sender = broker.create_topic(name, partitions=3), producer(broker, batch_size=100_000)
     sent = [
         send(broker, topic, [os.urandom(1000) for _ in range(10_000)], number, sender) for number in range(3)
     ]
     reading = read(broker, topic, format="vw")
-    assert reading.values == sent[0] + sent[1] + sent[2]
-    before_any_ends = itertools.takewhile(lambda run: run.cursor.offset < 10_000, reading.runs)
-    assert {run.partition for run in before_any_ends} == {"0", "1", "2"}
+    assert reading.in_order == sent[0] + sent[1] + sent[2]
     assert {run.syntax for run in reading.runs} == {"vw"}
 
 
@@ -163,16 +160,18 @@ def test_a_start_time_applies_only_to_a_model_with_no_position(broker, topic, mi
     start = datetime.fromtimestamp(now - 60 * minutes_ago, UTC).isoformat()
     reading = read(broker, topic, start_from=start)
     assert reading.values == sent[first:]
-    assert [run.timestamp for run in reading.runs[-1:]] in ([now - 1800], [])
+    assert reading.position.cursors["0"].time == (1000 * (now - 1800) if first < 10 else -1)
     later = send(broker, topic, examples(2, 10))
     assert read(broker, topic, reading.position, start_from="end").values == later
 
 
 @pytest.mark.parametrize("version", [4, 11, 12])
 def test_the_fetch_versions_of_older_brokers(broker, topic, version, monkeypatch):
-    real = Connection.send
+    real = Connection.ask
     monkeypatch.setattr(
-        Connection, "send", lambda self, request, newest: real(self, request, min(newest, version))
+        Connection,
+        "ask",
+        lambda self, request, newest, *more: real(self, request, min(newest, version), *more),
     )
     sent = send(broker, topic, examples(50))
     assert read(broker, topic).values == sent

@@ -16,9 +16,9 @@ MOST_SEEN = 100_000  # skipped messages too
 class EarlyFindings:
     """Samples the first messages, and logs their problems once it has enough."""
 
-    def __init__(self, settings: FieldSettings) -> None:
+    def __init__(self, settings: FieldSettings, join_on: str | None = None) -> None:
         self._settings = settings
-        self._sample: MessageSample | None = MessageSample(SIZE)
+        self._sample: MessageSample | None = MessageSample(SIZE, join_on)
         self._room = SIZE
 
     def take(self, batch: Batch) -> None:

@@ -28,7 +28,7 @@ class DecodedSample(NamedTuple):
     """A sample's labels and features, and the text that their names point into."""
 
     labels: Array  # booleans, one for each example
-    partitions: Array  # which file or partition each came from
+    partitions: Array  # which file each came from
     entries: FeatureEntries
     text: bytes
 
@@ -45,7 +45,9 @@ class DecodedSample(NamedTuple):
 
 def decode_sample(sample: MessageSample, settings: FieldSettings, labelled: bool = True) -> DecodedSample:
     """Decode a sample, leaving out crosses and the categories that whole numbers set."""
-    decoder = Decoder(settings.model_copy(update={"cross": ()}), True, labelled)
+    decoder = Decoder(
+        settings.model_copy(update={"cross": ()}), True, labelled, sample.join_on if labelled else None
+    )
     out = Examples()
     labels: list[float] = []
     partitions: list[int] = []

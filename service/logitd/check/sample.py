@@ -1,7 +1,8 @@
-"""The messages that a check looks at, kept by partition."""
+"""The messages that a check looks at, kept by file."""
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,12 @@ class SampleSize(NamedTuple):
 
 
 class PartitionSample:
-    """The first messages of one file or partition, in order, less those that the settings skip."""
+    """The first messages of one file or topic, in order, less those that the settings skip."""
 
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax
         self.texts: list[bytes] = []
+        self.joined_labels: list[float] = []  # beside the texts, where labels come from another topic
         self.bytes = 0
         self.outcomes: Counter[Outcome] = Counter()
 
@@ -51,29 +53,36 @@ class PartitionSample:
         for start, end in zip(starts[:fitting].tolist(), ends[:fitting].tolist(), strict=True):
             self.texts.append(bytes(data[start:end]))
             self.bytes += end - start
+        if messages.labeller:
+            labels = np.zeros(len(batch.outcomes))
+            labels[batch.example_indices - batch.first] = batch.examples.labels[: len(batch.example_indices)]
+            self.joined_labels += labels[kept[:fitting]].tolist()
         for outcome, count in Counter(batch.outcomes[kept[:fitting]].tolist()).items():
             self.outcomes[Outcome(outcome)] += count
 
     def messages(self) -> Messages:
         """The kept messages, ready to be decoded again."""
-        return run_of_texts(self.texts, self.syntax)
+        messages = run_of_texts(self.texts, self.syntax)
+        labels = np.array(self.joined_labels)
+        return replace(messages, labeller=lambda indices, _: labels[indices]) if len(labels) else messages
 
 
 class MessageSample:
-    """A sample of each file or partition. Iterating gives those that are not empty."""
+    """A sample of each file, or one of a topic. Iterating gives those that are not empty."""
 
-    def __init__(self, size: SampleSize) -> None:
+    def __init__(self, size: SampleSize, join_on: str | None = None) -> None:
         self.size = size
-        self._partitions: dict[tuple[str, str], PartitionSample] = {}
+        self.join_on = join_on
+        self._partitions: dict[tuple[str, ...], PartitionSample] = {}
 
     def __iter__(self) -> Iterator[PartitionSample]:
         return (partition for partition in self._partitions.values() if partition.texts)
 
     def partition_of(self, messages: Messages) -> PartitionSample:
-        """The sample of the partition that these messages come from."""
-        return self._partitions.setdefault(
-            (messages.origin, messages.partition), PartitionSample(messages.syntax)
-        )
+        """The sample that these messages belong to. A topic's partitions come merged, and share one."""
+        file = messages.partitions[0]
+        key = (file.origin, file.name) if messages.stamps is None else ()
+        return self._partitions.setdefault(key, PartitionSample(messages.syntax))
 
     @property
     def outcomes(self) -> Counter[Outcome]:

@@ -6,6 +6,7 @@ import textwrap
 from typing import Any
 
 from logitd.check.finding import Finding, as_flags, printable_name
+from logitd.check.join import join_findings, join_lines, join_summary
 from logitd.check.profile import KINDS, FieldProfile
 from logitd.check.report import examine
 from logitd.check.sample import MessageSample
@@ -21,12 +22,16 @@ WIDTH = 100
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
     if not files and not settings.topic:
         raise Refusal("name a FILE, or a topic with --bootstrap-servers HOST:PORT and --topic NAME")
-    sample = sample_files(settings, files) if files else sample_topic(settings)
+    sample, findings, join = (sample_files(settings, files), [], None) if files else sample_topic(settings)
     if not sample.outcomes:
-        raise Refusal("there are no messages to check")
-    profile, findings = examine(sample, settings)
+        is_open = join and join.waiting_for
+        raise Refusal(
+            "no example's label window has closed yet" if is_open else "there are no messages to check"
+        )
+    profile, found = examine(sample, settings)
+    findings += [*(join_findings(join) if join else ()), *found]
     findings += _rejection_findings(sample, {finding.kind for finding in findings})
-    summary = _summary(sample, profile, findings)
+    summary = _summary(sample, profile, findings) | ({"join": join_summary(join)} if join else {})
     print(json.dumps(summary) if as_json else "\n".join(_lines(summary)))
     return 0
 
@@ -88,6 +93,7 @@ def _lines(summary: dict[str, Any]) -> list[str]:
         f"{summary['messages']:,} messages: {summary['examples']:,} examples"
         + ("" if rate is None else f" ({rate:.1%} positive)")
         + f", {rejected:,} rejected, {summary['skipped']:,} skipped",
+        *(join_lines(summary["join"]) if "join" in summary else ()),
         *_table(summary["fields"]),
     ]
     for finding in summary["findings"]:

@@ -82,7 +82,8 @@ class _Problems:
         for index in rejected[: max(0, NAMED_REJECTIONS - self._rejected.total())]:
             reason = Outcome(batch.outcomes[index]).reason
             line = batch.offsets[index]
-            log.warning("%s, line %d, gets nan (%s): %s", batch.messages.origin, line, reason, HINTS[reason])
+            origin = batch.messages.partitions[0].origin
+            log.warning("%s, line %d, gets nan (%s): %s", origin, line, reason, HINTS[reason])
         for outcome, times in zip(*np.unique(batch.outcomes[rejected], return_counts=True), strict=True):
             self._rejected[Outcome(outcome).reason] += int(times)
 

@@ -4,10 +4,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import cycle
 from typing import NamedTuple
 
+import numpy as np
+
 from logitd.compiled.jit import Array
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.messages import Cursor, Messages, Position
+from logitd.outcomes import Outcome
 from logitd.read_ahead import read_ahead
 
 BUFFERS = 3  # one being learned, one being decoded, and one waiting
@@ -27,12 +30,25 @@ class Batch(NamedTuple):
         return self.messages.offsets[self.first : self.first + len(self.outcomes)]
 
     @property
-    def cursor(self) -> Cursor:
-        """The place after its last message."""
-        messages = self.messages
-        stop = self.first + len(self.outcomes)
-        is_last = stop == len(messages.offsets)
-        return messages.cursor if is_last else messages.cursor._replace(offset=int(messages.offsets[stop]))
+    def owners(self) -> Array:
+        return self.messages.owners[self.first : self.first + len(self.outcomes)]
+
+    @property
+    def cursors(self) -> dict[str, Cursor]:
+        """The place after it, in each partition that it moves."""
+        return self.messages.cursors_after(self.first, self.first + len(self.outcomes))
+
+    @property
+    def example_indices(self) -> Array:
+        """Each example's index in the run."""
+        return self.first + np.flatnonzero(self.outcomes == Outcome.EXAMPLE)
+
+
+def rejected_in_a_row(outcomes: Array, before: int) -> Array:
+    """At each message, the rejections since the last example, given that `before` lead up to the first."""
+    rejections = before + np.cumsum(outcomes > Outcome.SKIPPED)
+    counts: Array = rejections - np.maximum.accumulate(np.where(outcomes == Outcome.EXAMPLE, rejections, 0))
+    return counts
 
 
 def batches(decoder: Decoder, messages: Messages, take: Callable[[], Examples]) -> Iterator[Batch]:
@@ -42,7 +58,10 @@ def batches(decoder: Decoder, messages: Messages, take: Callable[[], Examples]) 
     while True:
         examples = take()
         stop = decoder.decode(messages, outcomes, first, examples)
-        yield Batch(messages, first, outcomes[first:stop], examples)
+        batch = Batch(messages, first, outcomes[first:stop], examples)
+        if messages.labeller:
+            examples.labels[:] = messages.labeller(batch.example_indices, examples.ids)
+        yield batch
         if stop == len(outcomes):
             return
         first = stop

@@ -32,10 +32,19 @@ from logitd.settings.fields import FieldSettings
 
 
 class Decoder:
-    """For one thread at a time. Without `labelled`, labels, weights and --where play no part."""
+    """For one thread at a time. Without `labelled`, labels, weights and --where play no part.
 
-    def __init__(self, settings: FieldSettings, textbook: bool = False, labelled: bool = True) -> None:
-        self._patterns = compile_patterns(settings, enriched=not textbook, labelled=labelled)
+    With `join_on`, a message needs an id in that field instead of a label.
+    """
+
+    def __init__(
+        self,
+        settings: FieldSettings,
+        textbook: bool = False,
+        labelled: bool = True,
+        join_on: str | None = None,
+    ) -> None:
+        self._patterns = compile_patterns(settings, not textbook, labelled, join_on)
         self._tree = new_tree()
 
     def initial_outcomes(self, messages: Messages) -> Array:
@@ -188,7 +197,7 @@ def _outcome_of_message(out: Decoded, tree: Tree, patterns: Patterns, start: int
         if unlabelled or out.message.conditions_met != patterns.all_conditions:
             return Outcome.SKIPPED.value
         if out.message.label_fault:
-            return int(out.message.label_fault)
+            return Outcome.MISSING_ID.value if patterns.joined else int(out.message.label_fault)
         if not 0 <= out.message.weight <= limits.IMPORTANCE:
             return Outcome.BAD_WEIGHT.value
         if out.message.weight == 0:
@@ -225,6 +234,7 @@ def _names_overflow(out: Decoded, tree: Tree, start: int) -> bool:
 def _end(out: Decoded, keep: bool) -> None:
     counts = out.counts
     if keep:
+        out.ids[at(counts.examples)] = out.message.id
         counts.examples += 1
         head = out.heads[at(counts.examples)]
         head.label = out.message.label

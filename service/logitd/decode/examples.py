@@ -49,6 +49,7 @@ _COUNTS = np.dtype(
 _MESSAGE = np.dtype(
     [
         ("label", "f8"),
+        ("id", "u8"),
         ("weight", "f8"),
         ("plain_weight", "f8"),
         ("conditions_met", "i8"),
@@ -67,6 +68,7 @@ _DECODED = np.dtype(
         ("message", _MESSAGE),
         ("levels", _LEVEL, (limits.NESTING + 1,)),
         ("heads", HEAD, (FULL_EXAMPLES + 1,)),
+        ("ids", "u8", (FULL_EXAMPLES,)),
         ("numbers", _ENTRIES),
         ("categories", _ENTRIES),
         ("partners", _ENTRIES),  # the features that crossed ones are made of; 0 is nobody
@@ -90,6 +92,16 @@ class Examples:
     @property
     def size(self) -> int:
         return int(self.counts["examples"])
+
+    @property
+    def labels(self) -> Array:
+        return self.heads["label"][1 : self.size + 1]
+
+    @property
+    def ids(self) -> Array:
+        """For a join: the key of each example's value in the join field."""
+        ids: Array = self.decoded["ids"][: self.size]
+        return ids
 
 
 _NO_FIELDS = new_tree()

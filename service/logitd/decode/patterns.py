@@ -56,10 +56,16 @@ class Patterns(NamedTuple):
     skip_unlabelled: bool
     enriched: bool
     labelled: bool
+    joined: bool  # the field with the label's role holds an id
 
 
-def compile_patterns(settings: FieldSettings, enriched: bool, labelled: bool) -> Patterns:
+def compile_patterns(
+    settings: FieldSettings, enriched: bool, labelled: bool, join_on: str | None = None
+) -> Patterns:
     """Turn the field settings into `Patterns`."""
+    if join_on:  # a label that an example has all the same must not become a feature
+        ignored = (*settings.ignore_fields, settings.label_field)
+        settings = settings.model_copy(update={"label_field": join_on, "ignore_fields": ignored})
     text = bytearray()
 
     def table(rows: list[tuple[Use, str, int]]) -> Array:
@@ -87,6 +93,7 @@ def compile_patterns(settings: FieldSettings, enriched: bool, labelled: bool) ->
         skip_unlabelled=settings.skip_unlabelled,
         enriched=enriched,
         labelled=labelled,
+        joined=bool(join_on),
     )
 
 

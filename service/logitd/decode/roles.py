@@ -5,6 +5,7 @@ import math
 from logitd.compiled.jit import at, inline
 from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Decoded
+from logitd.decode.keys import NO_KEY, key_of
 from logitd.decode.numbers import Numeral, fills, read_signed_number
 from logitd.decode.patterns import Patterns, Use, matches
 from logitd.decode.tree import Field
@@ -47,7 +48,7 @@ def take_boolean(out: Decoded, patterns: Patterns, field: Field, start: int, sto
 def take_special(
     out: Decoded, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
 ) -> None:
-    """Take a non-empty scalar as a label, weight or --where value. Equal numbers match however spelled."""
+    """Take a non-empty scalar as a label, id, weight or --where value. Equal numbers match however spelled."""
     counts = out.counts
     number = read_signed_number(out.text, start, counts.text)
     is_number = number.start == start and is_plain_decimal(number, stop) if quoted else fills(number, stop)
@@ -57,7 +58,10 @@ def take_special(
     if is_number and not (number.is_plain_integer and number.start == start):
         start, stop, _ = spell(out, number.start)
         _test_conditions(out, patterns, conditions, start, stop)
-    if role == Use.LABEL:
+    if role == Use.LABEL and patterns.joined:
+        out.message.id = key_of(NO_KEY, out.text, start, stop)
+        out.message.label_fault = Outcome.EXAMPLE.value
+    elif role == Use.LABEL:
         _take_label(out, patterns, start, stop)
     else:
         take_weight(out, role, number.value if is_number else UNREADABLE)

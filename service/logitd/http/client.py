@@ -6,6 +6,7 @@ import json
 import ssl
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 from logitd.faults import Unavailable, denied
@@ -34,9 +35,19 @@ def ask(service: str, url: str, credentials: str, form: bytes | None = None) -> 
         return status, {}
 
 
+def trusting(ca_file: Path | None = None) -> ssl.SSLContext:
+    """A TLS context that trusts this file's certificates, or else the system's, alike on every Python.
+
+    As in Java, an intermediate may be trusted alone, and an authority need not have a key usage.
+    """
+    context = ssl.create_default_context(cafile=ca_file)
+    context.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
+    return context
+
+
 def _exchange(request: urllib.request.Request) -> tuple[int, bytes]:
     try:
-        response = urllib.request.urlopen(request, timeout=10)
+        response = urllib.request.urlopen(request, timeout=10, context=trusting())
     except urllib.error.HTTPError as error:
         response = error
     with response:

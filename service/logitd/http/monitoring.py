@@ -43,6 +43,7 @@ def worker_routes(snapshot: Callable[[], Snapshot], history: Callable[[], dict[s
         Route("/metrics", metrics),
         Route("/healthz", healthz),
         Route("/readyz", readyz),
+        Route("/readyz/model", lambda _: _readiness(snapshot().learning is not None)),
         Route("/page/data.json", page_data),
         _file("/", _PAGE / "index.html"),
         *(_file(f"/page/{path.name}", path) for path in _PAGE.iterdir() if path.suffix in _TYPES),
@@ -58,7 +59,10 @@ def replica_routes(snapshot: Callable[[], ReplicaSnapshot], requests: Requests) 
             "/metrics", lambda _: Response(replica_exposition(snapshot(), requests), media_type=_METRICS_TYPE)
         ),
         Route("/healthz", lambda _: PlainTextResponse("ok\n")),
-        Route("/readyz", lambda _: _readiness(snapshot().model is not None)),
+        *(
+            Route(path, lambda _: _readiness(snapshot().model is not None))
+            for path in ("/readyz", "/readyz/model")
+        ),
     ]
 
 

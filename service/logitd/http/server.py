@@ -57,8 +57,10 @@ class HttpServer:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
+        both = host == "::" and socket.has_dualstack_ipv6()
+        address = "0.0.0.0" if host == "::" and not both else host
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        listener = socket.create_server((address, port), family=family, backlog=1024, dualstack_ipv6=both)
     except (OSError, TypeError) as error:  # a TypeError is a host name that cannot be encoded
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number).lower() if number > 0 else "no such host"

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
+from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from logitd.evaluate.quality import Quality, finite
+from logitd.join_counts import DELAY_BOUNDS, JoinCounts
 from logitd.observe.snapshot import Activity, Learning, ReplicaSnapshot, Requests, Snapshot
 
 Subject = TypeVar("Subject")
@@ -31,6 +33,8 @@ ACTIVITY: list[Declared[Activity]] = [
     Declared("examples_total", "Examples learned by this process.", lambda a: a.examples),
     Declared("skipped_total", "Messages that this process passed over on purpose.", lambda a: a.skipped),
     Declared("rejected_total", "Messages that this process rejected.", lambda a: a.rejected, "reason"),
+    Declared("compacted_total", "Messages that compaction removed before this process read them.",
+             lambda a: a.compacted),
     Declared("ready", "1 once the model is loaded and the source can be read.", lambda a: a.ready),
     Declared("halted", "1 while learning waits for a person; absent otherwise.",
              lambda a: {a.halt_reason: 1} if a.halt_reason else {}, "reason"),
@@ -44,6 +48,20 @@ ACTIVITY: list[Declared[Activity]] = [
     Declared("checkpoint_size_bytes", "Size of the last checkpoint.", lambda a: a.checkpoint_bytes),
     Declared("checkpoint_failures_total", "Checkpoints that this process could not write.",
              lambda a: a.checkpoint_failures),
+]
+
+JOIN: list[Declared[JoinCounts]] = [
+    Declared("join_window_seconds", "The label window.", lambda j: j.window_seconds),
+    Declared("join_labels_total", "Label messages that were read, and that count.", lambda j: j.read),
+    Declared("join_unreadable_labels_total", "Label messages that were rejected.", lambda j: j.unreadable),
+    Declared("join_matched_labels_total", "Labels that made an example positive.", lambda j: j.matched.total),
+    Declared("join_late_labels_total", "Labels whose example was learned as negative.", lambda j: j.late.total),
+    Declared("join_unmatched_labels_total", "Labels that name no recent example.", lambda j: j.unmatched),
+    Declared("join_held_labels", "Labels in memory.", lambda j: j.held),
+    Declared("join_skipped_examples_total", "Examples passed over because their labels were lost.",
+             lambda j: j.skipped_examples),
+    Declared("join_waiting", "1 while the next example waits for its window to close, or for its labels.",
+             lambda j: {reason: j.waiting_for == reason for reason in ("window", "labels")}, "reason"),
 ]
 
 LEARNING: list[Declared[Learning]] = [
@@ -103,6 +121,8 @@ REPLICA: list[Declared[ReplicaSnapshot]] = [
 def exposition(snapshot: Snapshot) -> bytes:
     """A worker's metrics, in Prometheus's text format."""
     families = list(_families(ACTIVITY, [({}, snapshot.activity)]))
+    if join := snapshot.activity.join:
+        families += [*_families(JOIN, [({}, join)]), _delay_histogram(join)]
     if learning := snapshot.learning:
         scores = {"learning": learning.recent, "frozen": learning.frozen}
         families += _families(LEARNING, [({}, learning)])
@@ -122,6 +142,18 @@ class _WithProcessMetrics(Collector):
 
     def collect(self) -> list[Metric]:
         return [*self._families, *PROCESS_COLLECTOR.collect()]
+
+
+def _delay_histogram(join: JoinCounts) -> Metric:
+    family = HistogramMetricFamily(
+        "logitd_join_delay_seconds", "Time from an example to its label.", labels=["result"]
+    )
+    bounds = [*map(str, map(float, DELAY_BOUNDS)), "+Inf"]
+    for result, delays in ("matched", join.matched), ("late", join.late):
+        family.add_metric(
+            [result], list(zip(bounds, delays.counts.cumsum().tolist(), strict=True)), delays.seconds
+        )
+    return family
 
 
 def _families(

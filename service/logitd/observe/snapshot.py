@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from logitd.evaluate.quality import Scores
+from logitd.join_counts import JoinCounts
 from logitd.learn.ensemble import Member
 from logitd.model.model import Identity
 
@@ -45,6 +46,8 @@ class Activity:
     halt_advice: str | None = None
     lag: dict[str, int] = field(default_factory=dict)  # records, by partition
     lag_seconds: dict[str, float] = field(default_factory=dict)  # zero when caught up
+    compacted: int | None = None  # messages that were gone before they were read
+    join: JoinCounts | None = None
     checkpoint_time: float | None = None  # when the checkpoint on disk was written
     unsaved_since: float | None = None  # when the state first differed from that checkpoint
     checkpoint_bytes: int | None = None

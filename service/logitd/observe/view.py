@@ -58,6 +58,10 @@ def _status(snapshot: Snapshot) -> tuple[str, str]:
     if sum(rejected.values()) > max(10, 0.05 * activity.examples):
         reason = max(rejected, key=rejected.__getitem__)
         return "bad", f"Many messages were rejected, most as {reason}; the log says what to check."
+    if activity.join and activity.join.waiting_for == "labels" and not learning.examples:
+        return "waiting", "Waiting for the label topic."
+    if activity.join and activity.join.waiting_for and not learning.examples:
+        return "waiting", "Waiting for the label window of the first example to close."
     if not learning.examples:
         return "waiting", "Waiting for the first example."
     return _verdict(learning)

@@ -12,7 +12,6 @@ from logitd.checkpoint.contents import LabelBlock
 from logitd.decode.batches import Batch
 from logitd.faults import Halt
 from logitd.messages import Position
-from logitd.outcomes import Outcome
 
 SHIFT = 7.0  # less than ten, so that noise does not hide a tenfold shift
 RARE_LABELS = 200  # a block ends at so many of the rarer label, or where so many were expected
@@ -36,8 +35,8 @@ class LabelShift(Halt):
 
 def watch_labels(blocks: list[LabelBlock], batch: Batch, position: Position, seen: int) -> None:
     """Count a batch before it is learned. `blocks` holds up to three: the past, the last block, the open one."""
-    offsets = batch.offsets[batch.outcomes == Outcome.EXAMPLE]
-    labels = batch.examples.heads["label"][1 : len(offsets) + 1]
+    indices = batch.example_indices
+    labels = batch.examples.labels[: len(indices)]
     first = 0
     while first < len(labels):
         if not blocks:
@@ -45,8 +44,7 @@ def watch_labels(blocks: list[LabelBlock], batch: Batch, position: Position, see
         block = blocks[-1]
         if not block.examples:
             block.start = seen + first
-            block.offsets = {name: cursor.offset for name, cursor in position.cursors.items()}
-            block.offsets[batch.messages.partition] = int(offsets[first])
+            block.offsets = _offsets_at(batch, int(indices[first]), position)
         positives = block.positives + np.cumsum(labels[first:])
         examples = block.examples + np.arange(1, len(positives) + 1)
         rare_labels, length = _block_size(blocks)
@@ -57,6 +55,14 @@ def watch_labels(blocks: list[LabelBlock], batch: Batch, position: Position, see
         if len(ends):
             _close(blocks)
         first += last + 1
+
+
+def _offsets_at(batch: Batch, index: int, position: Position) -> dict[str, int]:
+    """Each partition's next offset, when the run's message of this index is next."""
+    messages = batch.messages
+    cursors = position.cursors | messages.cursors_after(batch.first, index)
+    offsets = {name: cursor.offset for name, cursor in cursors.items()}
+    return offsets | {messages.partition_of(index).name: int(messages.offsets[index])}
 
 
 def _block_size(blocks: list[LabelBlock]) -> tuple[int, float]:

@@ -3,18 +3,17 @@
 import logging
 import time
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
 from logitd.checkpoint.contents import Ledger, Streak
 from logitd.compiled.jit import Array
-from logitd.decode.batches import Batch
+from logitd.decode.batches import Batch, rejected_in_a_row
 from logitd.faults import Halt
-from logitd.messages import Messages, Position
+from logitd.messages import Partition, Position
 from logitd.observe.snapshot import Activity
 from logitd.outcomes import HINTS, Outcome
-from logitd.settings.state import STRETCH
 from logitd.sources.protocol import Rejection, Source
 
 log = logging.getLogger(__name__)
@@ -30,8 +29,7 @@ class LedgerWriter:
         self._source = source
         self._activity = activity
         self._streaks = ledger.streaks.setdefault(source.kind, {})
-        self._origins: dict[str, str] = {}  # of the partitions met in this run
-        self._timestamps: dict[str, float] = {}
+        self._origins: dict[str, str] = {}  # of the partitions whose streaks were met in this run
         self._log_allowance = 0
         self._log_renewal = -LOG_SECONDS
 
@@ -49,88 +47,98 @@ class LedgerWriter:
 
     def up_to_halt(self, batch: Batch) -> Batch:
         """The batch, cut short at the rejection that is one too many."""
-        if batch.examples.size == len(batch.outcomes):
-            return batch
-        streak = self._streaks.get(batch.messages.partition)
-        rejections = np.cumsum(batch.outcomes > Outcome.SKIPPED) + (
-            sum(streak.rejected.values()) if streak else 0
-        )
-        in_a_row = rejections - np.maximum.accumulate(
-            np.where(batch.outcomes == Outcome.EXAMPLE, rejections, 0)
-        )
-        halts = np.flatnonzero(in_a_row >= MOST_IN_A_ROW)
-        return batch._replace(outcomes=batch.outcomes[: halts[0] + 1]) if len(halts) else batch
+        stop = len(batch.outcomes)
+        for partition, rows in self._with_rejections(batch):
+            streak = self._streaks.get(partition.name)
+            counts = rejected_in_a_row(batch.outcomes[rows], sum(streak.rejected.values()) if streak else 0)
+            stop = int(rows[counts >= MOST_IN_A_ROW].min(initial=stop - 1)) + 1
+        return batch._replace(outcomes=batch.outcomes[:stop])
 
     def enter(self, batch: Batch, learned: int) -> None:
         """Raises Halt after too many rejections, with the cursor back at the first of them."""
-        messages = batch.messages
-        self.position.cursors[messages.partition] = batch.cursor
-        self._origins[messages.partition] = messages.origin
+        self.position.cursors.update(batch.cursors)
+        self.position.labels = batch.messages.label_position
         self._activity.examples += learned
-        if messages.timestamp is not None:
-            self._timestamps[messages.partition] = messages.timestamp
-        if learned:
-            self._streaks.pop(messages.partition, None)
         if learned < len(batch.outcomes):
-            self._enter_others(batch)
+            _add(batch.outcomes, self.ledger)
+            _add(batch.outcomes, self._activity)
+        passed = batch.outcomes > Outcome.SKIPPED
+        flooded = []
+        for partition, rows in self._with_rejections(batch):
+            trailing = self._extend_streak(partition, batch.outcomes[rows], batch.offsets[rows])
+            if trailing and sum(self._streaks[partition.name].rejected.values()) >= MOST_IN_A_ROW:
+                passed[rows[-trailing:]] = False
+                flooded.append(partition.name)
+        self._report(batch, np.flatnonzero(passed))
+        if flooded:
+            raise self._rewind(flooded)
 
     def check_anything_learned(self) -> None:
         """Raises Halt if a finite run, however short, had rejections and no example."""
         if not self._activity.examples and any(self._activity.rejected.values()):
-            raise self._rewind([partition for partition in self._origins if partition in self._streaks])
+            raise self._rewind([])
 
     def lags(self) -> tuple[dict[str, int], dict[str, float]]:
         """In records, and in seconds, by partition."""
         cursors = dict(self.position.cursors)
-        now = time.time()
+        due = time.time() - self._source.delay
         ends = self._source.end_offsets().items()
         records = {name: max(0, end - cursors[name].offset) for name, end in ends if name in cursors}
         seconds = {
-            name: max(0.0, now - self._timestamps[name]) if lag else 0.0
+            name: max(0.0, due - cursors[name].time / 1000) if lag else 0.0
             for name, lag in records.items()
-            if not lag or name in self._timestamps
+            if not lag or cursors[name].time >= 0
         }
         return records, seconds
 
-    def _enter_others(self, batch: Batch) -> None:
-        outcomes = batch.outcomes
-        partition = batch.messages.partition
-        _add(outcomes, self.ledger)
-        _add(outcomes, self._activity)
-        rejected = np.flatnonzero(outcomes > Outcome.SKIPPED)
-        after_examples = 1 + np.flatnonzero(outcomes == Outcome.EXAMPLE).max(initial=-1)
-        trailing = rejected[rejected >= after_examples]
-        if partition not in self._streaks and len(trailing):
-            self._streaks[partition] = Streak(first_offset=batch.offsets[trailing[0]])
-            after_examples = trailing[0]
-        streak = self._streaks.get(partition)
-        if streak:
-            _add(outcomes[after_examples:], streak)
-        halts = streak is not None and sum(streak.rejected.values()) >= MOST_IN_A_ROW
-        passed = rejected[: len(rejected) - len(trailing)] if halts else rejected
-        self._report(
-            batch.messages, [Rejection(batch.first + int(i), Outcome(outcomes[i]).reason) for i in passed]
-        )
-        if halts:
-            raise self._rewind([partition])
+    def _with_rejections(self, batch: Batch) -> Iterator[tuple[Partition, Array]]:
+        """Each partition that has a rejection or a streak, with the indices of its messages in the batch."""
+        partitions = batch.messages.partitions
+        concerned = set(batch.owners[batch.outcomes > Outcome.SKIPPED].tolist())
+        if self._streaks:
+            concerned |= {owner for owner, each in enumerate(partitions) if each.name in self._streaks}
+        for owner in sorted(concerned):
+            yield partitions[owner], np.flatnonzero(batch.owners == owner)
 
-    def _report(self, messages: Messages, rejections: list[Rejection]) -> None:
-        if not rejections:
+    def _extend_streak(self, partition: Partition, outcomes: Array, offsets: Array) -> int:
+        """Enter one partition's messages, and return how many of them, at the end, belong to its streak."""
+        first = 1 + int(np.flatnonzero(outcomes == Outcome.EXAMPLE).max(initial=-1))
+        if first:
+            self._streaks.pop(partition.name, None)
+        if partition.name not in self._streaks:
+            (rejected,) = (outcomes[first:] > Outcome.SKIPPED).nonzero()
+            if not len(rejected):
+                return 0
+            first += int(rejected[0])
+            self._streaks[partition.name] = Streak(first_offset=offsets[first])
+        self._origins[partition.name] = partition.origin
+        _add(outcomes[first:], self._streaks[partition.name])
+        return len(outcomes) - first
+
+    def _report(self, batch: Batch, rows: Array) -> None:
+        if not len(rows):
             return
+        messages = batch.messages
+        rejections = [
+            Rejection(batch.first + row, Outcome(batch.outcomes[row]).reason) for row in rows.tolist()
+        ]
         self._source.set_aside(messages, rejections)
         if time.monotonic() >= self._log_renewal:
             self._log_allowance = LOGGED
             self._log_renewal = time.monotonic() + LOG_SECONDS
         for index, reason in rejections[: self._log_allowance]:
             self._log_allowance -= 1
-            offset = int(messages.offsets[index])
+            place = self._place(messages.partition_of(index).origin, int(messages.offsets[index]))
             more = "" if self._log_allowance else " (for a minute, more are only counted)"
-            log.warning(
-                "Rejected %s as %s: %s%s", self._place(messages.origin, offset), reason, HINTS[reason], more
-            )
+            log.warning("Rejected %s as %s: %s%s", place, reason, HINTS[reason], more)
 
-    def _rewind(self, partitions: list[str]) -> Halt:
-        """Put these streaks back in the stream, so that a restart with the right settings learns them."""
+    def _rewind(self, flooded: list[str]) -> Halt:
+        """Put the streaks back in the stream, so that a restart with the right settings learns them.
+
+        That is those of all partitions, since a flood reaches them together.
+        """
+        others = [partition for partition in self._origins if partition in self._streaks]
+        partitions = dict.fromkeys([*flooded, *others])
         reasons: Counter[str] = Counter()
         places = []
         for partition in partitions:
@@ -150,18 +158,6 @@ class LedgerWriter:
 
     def _place(self, origin: str, offset: int) -> str:
         return f"{origin} {'line' if self._source.kind == 'files' else 'offset'} {offset}"
-
-
-def with_skips(stretches: tuple[str, ...], messages: Messages) -> Messages:
-    """With the messages that --skip names emptied, which makes them skipped."""
-    for match in filter(None, map(STRETCH.fullmatch, stretches)):
-        if match[1] in (messages.partition, messages.origin):
-            named = (int(match[2]) <= messages.offsets) & (messages.offsets <= int(match[3]))
-            ends = messages.ends.copy()
-            ends[named] = messages.starts[named]
-            refused = {index: reason for index, reason in messages.refused.items() if not named[index]}
-            messages = replace(messages, ends=ends, refused=refused)
-    return messages
 
 
 def _add(outcomes: Array, counts: Ledger | Activity | Streak) -> None:

@@ -14,9 +14,9 @@ from logitd.decode.batches import Batch, decode_ahead
 from logitd.decode.decoder import Decoder
 from logitd.faults import Refusal
 from logitd.messages import Messages, run_of
-from logitd.run.ledger import with_skips
 from logitd.run.training import Training
 from logitd.settings.model import Settings
+from logitd.sources.skips import with_skips
 
 
 def as_one_run(runs: Iterable[Messages], skip: tuple[str, ...]) -> Messages:

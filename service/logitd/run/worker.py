@@ -27,11 +27,12 @@ from logitd.outcomes import HINTS
 from logitd.run import rollback
 from logitd.run.checkpointer import Checkpointer
 from logitd.run.label_guard import LabelShift, watch_labels
-from logitd.run.ledger import LedgerWriter, with_skips
+from logitd.run.ledger import LedgerWriter
 from logitd.run.passes import as_one_run, further_passes
 from logitd.run.training import Training, warm_up
 from logitd.settings.model import Settings
 from logitd.sources.protocol import Source
+from logitd.sources.skips import with_skips
 
 log = logging.getLogger(__name__)
 STUCK_SECONDS = 60.0
@@ -52,12 +53,12 @@ class Worker:
         self.source = source
         self.checkpoints = checkpoints
         self.history = History()
-        self.decoder = Decoder(settings, settings.textbook)
+        self.decoder = Decoder(settings, settings.textbook, join_on=source.join_on)
         self.activity = Activity(source.kind, time.time(), rejected=dict.fromkeys(HINTS, 0))
         self._checkpointer = (
             Checkpointer(checkpoints, settings, source, self.activity) if checkpoints else None
         )
-        self._findings = EarlyFindings(settings)
+        self._findings = EarlyFindings(settings, source.join_on)
         self._lock = _FairLock()  # on the training, and the ledger in it
         self._loaded = False
         self._stop = stop
@@ -108,6 +109,8 @@ class Worker:
                 self.activity, rejected=dict(self.activity.rejected), lag=lag, lag_seconds=lag_seconds
             )
         activity.ready = self.source.ready() or activity.halt_reason is not None
+        activity.compacted = self.source.compacted()
+        activity.join = self.source.join_counts()
         activity.stuck = time.monotonic() - self._last_turn > STUCK_SECONDS
         return Snapshot(activity, learning)
 

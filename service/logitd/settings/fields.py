@@ -1,8 +1,19 @@
 """Settings that say what a message's fields mean."""
 
-from pydantic import Field, field_validator
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, field_validator
 
 from logitd.settings.group import Group, Names
+
+
+def _check_conditions(conditions: tuple[str, ...]) -> tuple[str, ...]:
+    if len(conditions) > 32 or not all("=" in condition[1:] for condition in conditions):
+        raise ValueError("takes up to 32 conditions of the form FIELD=VALUE")
+    return conditions
+
+
+Conditions = Annotated[Names, AfterValidator(_check_conditions)]
 
 
 class FieldSettings(Group):
@@ -17,7 +28,7 @@ class FieldSettings(Group):
     root_field: str | None = Field(None, description="The field of an envelope that holds the example.")
     positive_label: Names = Field((), description="Words that mean a positive label, such as yes.")
     negative_label: Names = Field((), description="Words that mean a negative label, such as no.")
-    where: Names = Field((), description="Learn only from messages with FIELD=VALUE; skip the others.")
+    where: Conditions = Field((), description="Learn only from messages with FIELD=VALUE; skip the others.")
     skip_unlabelled: bool = Field(False, description="Skip messages with no label, rather than reject them.")
     cross: Names = Field((), description="Also learn each pair of features of the fields A:B.")
 
@@ -31,13 +42,6 @@ class FieldSettings(Group):
         return (
             f"{self.root}.{field}" if self.root and not field.startswith("$.") else field.removeprefix("$.")
         )
-
-    @field_validator("where")
-    @classmethod
-    def _check_conditions(cls, conditions: tuple[str, ...]) -> tuple[str, ...]:
-        if len(conditions) > 32 or not all("=" in condition[1:] for condition in conditions):
-            raise ValueError("takes up to 32 conditions of the form FIELD=VALUE")
-        return conditions
 
     @field_validator("cross")
     @classmethod

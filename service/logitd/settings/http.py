@@ -10,7 +10,7 @@ from logitd.settings.group import Group
 class HttpSettings(Group):
     title = "HTTP"
 
-    host: str = Field("127.0.0.1", description="The address to listen on.")
+    host: str = Field("127.0.0.1", description="The address to listen on; :: is all, of IPv4 and IPv6.")
     port: int = Field(9464, ge=0, le=65535, description="The port to listen on; 0 takes any free one.")
     token: SecretStr | None = Field(None, description="A bearer token that guards predictions and the model.")
     allow_anonymous: bool = Field(False, description="Serve them beyond loopback without a token.")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from logitd.faults import Refusal
 from logitd.settings.group import Group, Names
@@ -31,18 +31,27 @@ def _upper(value: Any) -> Any:
     return value.upper() if isinstance(value, str) else value
 
 
+def _check_topic(name: str | None) -> str | None:
+    if name is not None and (name in (".", "..") or not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII)):
+        raise ValueError("takes one topic name, of up to 249 letters, digits, dots, dashes and underscores")
+    return name
+
+
+TopicName = Annotated[str | None, AfterValidator(_check_topic)]
+
+
 class KafkaSettings(Group):
     title = "Kafka"
 
     bootstrap_servers: Names = Field((), description="Brokers to start from, as HOST:PORT.")
-    topic: str | None = Field(None, description="The topic of labelled examples.")
+    topic: TopicName = Field(None, description="The topic of examples.")
     stop_at_end: bool = Field(False, description="Exit once caught up with the topic.")
     start_from: str = Field(
         "beginning",
         description="Where a model that is new to the topic starts: beginning, end, or an ISO time "
         "(UTC unless it says otherwise).",
     )
-    dead_letter_topic: str | None = Field(None, description="A topic that gets each rejected message whole.")
+    dead_letter_topic: TopicName = Field(None, description="A topic that gets each rejected message whole.")
     group: str | None = Field(
         None, description="The consumer group that lag tools see our offsets in. Unset: logitd-TOPIC."
     )
@@ -60,15 +69,6 @@ class KafkaSettings(Group):
         for address in addresses:
             host_and_port(address)
         return addresses
-
-    @field_validator("topic", "dead_letter_topic")
-    @classmethod
-    def _check_topic(cls, name: str | None) -> str | None:
-        if name is not None and (name in (".", "..") or not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII)):
-            raise ValueError(
-                "takes one topic name, of up to 249 letters, digits, dots, dashes and underscores"
-            )
-        return name
 
     @field_validator("start_from", mode="before")
     @classmethod
@@ -133,8 +133,19 @@ class SecuritySettings(Group):
         description="Where OAUTHBEARER gets tokens by client credentials.",
     )
     sasl_token_scope: str | None = Field(None, description="The scope to ask for there.")
+    sasl_extensions: Names = Field(
+        (), description="KEY=VALUE pairs to send with an OAUTHBEARER token, as Confluent Cloud needs."
+    )
     schema_registry_auth: SecretStr | None = Field(None, description="USER:PASSWORD for the Schema Registry.")
     schema_registry_auth_file: Path | None = Field(None, description="A file that holds it.")
+
+    @field_validator("sasl_extensions")
+    @classmethod
+    def _check_extensions(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
+        """RFC 7628 allows no more, and keeps the key `auth` for the token."""
+        if not all(re.fullmatch(r"(?!auth=)[A-Za-z]+=[ -~]+", pair) for pair in pairs):
+            raise ValueError("takes pairs of the form KEY=VALUE, where a key is letters only")
+        return pairs
 
     @model_validator(mode="after")
     def _check_protocol(self) -> Self:
@@ -149,6 +160,8 @@ class SecuritySettings(Group):
 
     @model_validator(mode="after")
     def _check_login(self) -> Self:
+        if self.sasl_extensions and self.sasl_mechanism != "OAUTHBEARER":
+            raise ValueError("--sasl-extensions needs --sasl-mechanism OAUTHBEARER")
         if self.sasl_mechanism == "AWS_MSK_IAM" and self.security_protocol != "SASL_SSL":
             raise ValueError("--sasl-mechanism AWS_MSK_IAM needs --security-protocol SASL_SSL")
         if "SASL" not in self.security_protocol or self.sasl_mechanism == "AWS_MSK_IAM":

@@ -4,15 +4,16 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from logitd.faults import Refusal
 from logitd.settings.fields import FieldSettings
 from logitd.settings.http import HttpSettings
 from logitd.settings.input import DemoSettings, InputSettings
+from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings
 from logitd.settings.state import RecoverySettings, StateSettings
@@ -32,6 +33,7 @@ class ModelSettings(FieldSettings, LearningSettings):
 class Settings(
     StateSettings,
     KafkaSettings,
+    JoinSettings,
     InputSettings,
     ModelSettings,
     PassSettings,
@@ -45,6 +47,24 @@ class Settings(
     """Every setting of every command."""
 
     model_config = SettingsConfigDict(env_prefix="LOGITD_", env_ignore_empty=True)
+
+    @model_validator(mode="after")
+    def _check_label_topic(self) -> Self:
+        if not self.label_topic:
+            return self
+        if self.label_topic == self.dead_letter_topic:
+            raise ValueError(
+                "--dead-letter-topic must differ from --label-topic, or rejections would be labels"
+            )
+        if self.label_topic == self.topic and not (self.where and self.label_where):
+            raise ValueError(
+                "one topic of both examples and labels needs --where and --label-where to part them"
+            )
+        if self.format in ("vw", "libsvm"):
+            raise ValueError(
+                f"--format {self.format} has no field to join on; --label-topic needs JSON or Avro"
+            )
+        return self
 
 
 def flag(name: str) -> str:

@@ -7,7 +7,7 @@ from threading import Event
 
 import numpy as np
 
-from logitd.messages import Cursor, Messages, Position
+from logitd.messages import Cursor, Messages, Partition, Position, run_of
 from logitd.settings.model import Settings
 from logitd.sources.clicks import BLOCK, ClickLog
 from logitd.sources.protocol import Source
@@ -46,7 +46,5 @@ class DemoSource(Source):
         data = np.frombuffer(bytearray(self._clicks.lines(start, stop)), np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
         starts = np.append(0, ends[:-1] + 1)
-        offsets = np.arange(start, stop)
-        return Messages(
-            self._partition, data, starts, ends, offsets, Cursor(stop), origin="the built-in stream"
-        )
+        partition = Partition(self._partition, "the built-in stream", Cursor(stop))
+        return run_of(data, starts, ends, np.arange(start, stop), partitions=(partition,))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from threading import Event
 from typing import NamedTuple
 
+from logitd.join_counts import JoinCounts
 from logitd.messages import Cursor, Messages, Position  # noqa: F401 (Learners pickled by 0.2.0 name Cursor here)
 
 
@@ -18,6 +19,8 @@ class Source:
     """A stream of messages. `read` runs on the reading thread, and the other methods on any thread."""
 
     kind: str  # the key of this source's position in a checkpoint
+    join_on: str | None = None  # the field of the id by which it finds labels, if they come apart
+    delay = 0.0  # the seconds for which it holds each message back on purpose
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
         """Yield what follows `position` (the source's own copy), until the end or soon after `stop` is set.
@@ -35,6 +38,14 @@ class Source:
         """The last known end of each partition, for lag. Never blocks."""
         return {}
 
+    def compacted(self) -> int | None:
+        """How many messages compaction had removed before they were read, if the stream is of such a kind."""
+        return None
+
+    def join_counts(self) -> JoinCounts | None:
+        """What has become of the labels, if it joins them."""
+        return None
+
     def progress(self) -> float | None:
         """The share of a finite stream that has been read, where that is known."""
         return None
@@ -43,7 +54,7 @@ class Source:
         """Start keeping rejected messages somewhere safe."""
 
     def before_checkpoint(self) -> None:
-        """Wait a few seconds at most until all that was set aside is safe; else raise `OSError` or `Halt`."""
+        """Wait until all that was set aside is safe; else raise `OSError` or `Halt`."""
 
     def after_checkpoint(self, position: Position) -> None:
         """Tell others how far we are. Never blocks or raises."""

@@ -81,8 +81,8 @@ livenessProbe:
   periodSeconds: 20
   timeoutSeconds: 10
   failureThreshold: 6
-readinessProbe:
-  httpGet: {path: /readyz, port: http}
+readinessProbe: {{- /* not /readyz, or a Kafka outage would take /predict and /model out of the Service */}}
+  httpGet: {path: /readyz/model, port: http}
   periodSeconds: 5
   timeoutSeconds: 5
 {{- end }}

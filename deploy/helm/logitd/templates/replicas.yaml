@@ -31,7 +31,7 @@ spec:
       containers:
         - name: replica
           {{- include "logitd.container" . | nindent 10 }}
-          args: [serve, --follow, "http://{{ $worker }}:{{ .Values.port }}", --host, 0.0.0.0, --port, {{ quote .Values.port }}]
+          args: [serve, --follow, "http://{{ $worker }}:{{ .Values.port }}", --host, "::", --port, {{ quote .Values.port }}]
           env:
             {{- range $setting, $value := $serving }}
             {{- include "logitd.setting" (list $setting $value) | nindent 12 }}

@@ -29,7 +29,7 @@ spec:
       containers:
         - name: worker
           {{- include "logitd.container" . | nindent 10 }}
-          args: [run, --host, 0.0.0.0, --port, {{ quote .Values.port }}, --state-dir, /var/lib/logitd/state]
+          args: [run, --host, "::", --port, {{ quote .Values.port }}, --state-dir, /var/lib/logitd/state]
           {{- with .Values.settingsSecret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 
-from logitd.messages import Cursor, Messages, Position
+from logitd.messages import Cursor, Messages, Partition, Position
 from logitd.settings.model import Settings
 from logitd.sources.files.formats import FileReader
 from logitd.sources.files.identity import Mark, Start, counted, find_start
@@ -30,7 +30,7 @@ class FileSource(Source):
         with suppress(Stopped):
             for reader in self._readers:
                 for messages in _unread(reader, cursors, stop):
-                    cursors[messages.partition] = messages.cursor
+                    cursors |= {each.name: each.cursor for each in messages.partitions}
                     yield messages
 
     def progress(self) -> float | None:
@@ -56,21 +56,21 @@ def _unread(reader: FileReader, cursors: dict[str, Cursor], stop: Event) -> Iter
         if run.offsets[-1] >= start.offset:
             if last is None and start.offset > 0:
                 log.info("%s was learned in part before; going on from line %d", name, start.offset)
-            cursor = Cursor(int(run.offsets[-1]) + 1, str(mark))
-            run = replace(run, partition=start.partition, cursor=cursor, syntax=reader.syntax, origin=name)
+            partition = Partition(start.partition, name, Cursor(int(run.offsets[-1]) + 1, str(mark)))
+            run = replace(run, partitions=(partition,), syntax=reader.syntax)
             yield (last := _from_offset(run, start.offset))
     if start is None:
         log.warning("%s holds no examples", name)
     elif last is None:
         log.warning("%s was learned before, and is not learned again", name)
     else:
-        end = last.cursor._replace(mark=str(Mark.parse(last.cursor.mark)._replace(finished=1)))
-        yield replace(_from_offset(last, end.offset), cursor=end)
+        (partition,) = last.partitions
+        end = partition.cursor._replace(mark=str(Mark.parse(partition.cursor.mark)._replace(finished=1)))
+        yield replace(_from_offset(last, end.offset), partitions=(partition._replace(cursor=end),))
 
 
 def _from_offset(run: Messages, offset: int) -> Messages:
     first = int(run.offsets.searchsorted(offset))
     refused = {index - first: reason for index, reason in run.refused.items() if index >= first}
-    return replace(
-        run, starts=run.starts[first:], ends=run.ends[first:], offsets=run.offsets[first:], refused=refused
-    )
+    rest = {name: getattr(run, name)[first:] for name in ("starts", "ends", "offsets", "owners")}
+    return replace(run, refused=refused, **rest)

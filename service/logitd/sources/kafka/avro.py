@@ -14,7 +14,7 @@ from fastavro.schema import SchemaParseException
 
 from logitd.messages import Messages
 from logitd.outcomes import Outcome
-from logitd.sources.kafka.records.parse import RecordSpans, headers
+from logitd.sources.kafka.records.records import END, START, TAIL, Records, headers
 from logitd.sources.kafka.registry import SchemaRegistry
 
 _FRAME_SIZES = {b"\x00": 5, b"\x01": 17}  # a schema's id, or its GUID
@@ -26,13 +26,13 @@ class AvroToJson:
         self._schema: Callable[[bytes], Any] = functools.lru_cache(1024)(self._load)
 
     def __call__(self, messages: Messages) -> Messages:
-        """The messages as JSON. Raises `Unavailable` while the registry is, so that they are fetched again."""
-        records: RecordSpans = messages.raw
+        """The messages as JSON. Raises `Unavailable` while the registry is."""
+        records: Records = messages.raw
         data = records.data.data
         refused = dict(messages.refused)
-        texts = [b""] * len(records.starts)
+        texts = [b""] * len(records)
         schemas: dict[bytes, Any] = {}  # holds the unknown ones too, but only for this run
-        spans = zip(records.starts.tolist(), records.ends.tolist(), records.tails.tolist(), strict=True)
+        spans = records.columns[[START, END, TAIL]].T.tolist()
         for index, (start, end, tail) in enumerate(spans):
             if start == end:
                 continue

@@ -22,7 +22,7 @@ class OffsetCommitter(threading.Thread):
         super().__init__(name="kafka commits", daemon=True)
         self._topic = settings.topic or ""
         self._group = settings.group or f"logitd-{settings.topic}"
-        self._cluster = Cluster(settings)
+        self._cluster = Cluster(settings, self._topic)
         self._backoff = Backoff("lag tools will be behind, but learning goes on")
         self._changed = threading.Condition()
         self._wanted: Position | None = None
@@ -75,7 +75,7 @@ class OffsetCommitter(threading.Thread):
             return not (self._closing and pause >= 1)
 
     def _send(self, position: Position) -> None:
-        metadata = self._cluster.metadata(self._topic)
+        metadata = self._cluster.metadata()
         if not metadata.leaders or topic_mismatch(position.identity, metadata.identity):
             return
         doing = f"commit offsets to group {self._group}"

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 
@@ -9,13 +10,13 @@ from logitd.faults import Halt, Refusal, Unavailable
 from logitd.messages import Messages
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff
-from logitd.sources.kafka.producer import Producer, RecordTooLarge
-from logitd.sources.kafka.records.parse import KafkaRecord
+from logitd.sources.kafka.producer import Producer, ProducerRecord, RecordTooLarge
+from logitd.sources.kafka.records.records import KEY, TAIL
 from logitd.sources.kafka.records.runs import BATCH_BYTES
 from logitd.sources.protocol import Rejection
 
 _BACKLOG_BYTES = 16 * 2**20
-_FLUSH_SECONDS = 3.0
+_FLUSH_SECONDS = 3.0  # of waiting while writes fail; one that is merely slow is waited for
 
 
 class DeadLetterQueue(threading.Thread):
@@ -28,9 +29,10 @@ class DeadLetterQueue(threading.Thread):
         self._producer = Producer(settings, topic, {"max.message.bytes": str(BATCH_BYTES + 2**20)})
         self._backoff = Backoff("rejected messages are held, and checkpoints wait for them")
         self._changed = threading.Condition()
-        self._backlog: deque[tuple[KafkaRecord, int]] = deque()  # each with its size
+        self._backlog: deque[tuple[ProducerRecord, int]] = deque()  # each with its size
         self._backlog_bytes = 0
         self._added = 0
+        self._failing = False
         self._halt: Halt | None = None
         self._closed = False
 
@@ -56,12 +58,13 @@ class DeadLetterQueue(threading.Thread):
         """Wait for the messages added so far. Not for later ones, or a trickle could hold up a checkpoint."""
         with self._changed:
             goal = self._added
-            if not self._changed.wait_for(
-                lambda: self._halt or self._added - len(self._backlog) >= goal, _FLUSH_SECONDS
-            ):
-                raise Unavailable(
-                    f"{len(self._backlog)} rejected messages have not reached topic {self._topic} yet"
-                )
+            deadline = time.monotonic() + _FLUSH_SECONDS
+            while not self._halt and self._added - len(self._backlog) < goal:
+                if self._closed or (self._failing and time.monotonic() > deadline):
+                    raise Unavailable(
+                        f"{len(self._backlog)} rejected messages have not reached topic {self._topic} yet"
+                    )
+                self._changed.wait(0.1)
             if self._halt:
                 raise self._halt
 
@@ -81,36 +84,41 @@ class DeadLetterQueue(threading.Thread):
             )
         except (Halt, Refusal) as error:
             self._fail(str(error))
+        except Exception as error:  # its own words could quote a message
+            self._fail(f"an unexpected {type(error).__name__} was raised")
         finally:
             self._producer.close()
 
-    def _letter(self, messages: Messages, rejection: Rejection) -> tuple[KafkaRecord, int]:
+    def _letter(self, messages: Messages, rejection: Rejection) -> tuple[ProducerRecord, int]:
         index = rejection.index_in_run
         key, value, headers = messages.raw.record(index)
         origin = {
             "topic": self._source,
-            "partition": messages.partition,
+            "partition": messages.partition_of(index).name,
             "offset": messages.offsets[index],
             "exception.message": rejection.reason,
         }
         headers += [(f"__connect.errors.{name}", str(fact).encode()) for name, fact in origin.items()]
-        size = int(messages.raw.tails[index] - messages.raw.keys[index]) + 1024  # with Python's own share
-        return KafkaRecord(key, value, headers), size
+        spans = messages.raw.columns[:, index]
+        size = int(spans[TAIL] - spans[KEY]) + 1024  # with Python's own share
+        return (key, value, headers, None), size
 
-    def _next(self) -> list[KafkaRecord]:
+    def _next(self) -> list[ProducerRecord]:
         with self._changed:
             self._changed.wait_for(lambda: self._backlog or self._closed)
             return [] if self._closed else [letter for letter, _ in itertools.islice(self._backlog, 2000)]
 
-    def _send(self, letters: list[KafkaRecord]) -> None:
+    def _send(self, letters: list[ProducerRecord]) -> None:
         try:
             count = self._producer.write(letters)
         except Unavailable as cause:
             with self._changed:
+                self._failing = True
                 self._changed.wait_for(lambda: self._closed, self._backoff.record_failure(cause))
             return
         self._backoff.reset()
         with self._changed:
+            self._failing = False
             self._backlog_bytes -= sum(self._backlog.popleft()[1] for _ in range(count))
             self._changed.notify_all()
 

@@ -30,7 +30,7 @@ class Backoff:
         self._logged_at: dict[str, float] = {}
         self._pause = 0.0
 
-    def record_failure(self, cause: Exception) -> float:
+    def record_failure(self, cause: Exception | str) -> float:
         """Log the cause if that is due, and return the seconds to wait before the next try."""
         now = time.monotonic()
         self._logged_at = {text: at for text, at in self._logged_at.items() if now - at < 30}
@@ -56,11 +56,12 @@ class DataLoss(Exception):
     last: int
     cause: str  # follows "offsets 5 to 9"
     resume: Cursor  # where reading goes on if the user accepts it
+    prefix: str = ""  # of the names of its topic's partitions
 
     @property
     def name(self) -> str:
         """The range as --accept-loss takes it."""
-        return f"{self.partition}:{self.first}-{self.last}"
+        return f"{self.prefix}{self.partition}:{self.first}-{self.last}"
 
 
 def data_loss_halt(losses: list[DataLoss]) -> Halt:
@@ -68,7 +69,7 @@ def data_loss_halt(losses: list[DataLoss]) -> Halt:
     first, *others = losses = sorted(losses, key=lambda loss: loss.partition)
     return Halt(
         "data_loss",
-        f"offsets {first.first} to {first.last} of partition {first.partition} {first.cause}"
+        f"offsets {first.first} to {first.last} of partition {first.prefix}{first.partition} {first.cause}"
         + (f", and {len(others)} more partitions have losses too" if others else "")
         + f"; to go on regardless, restart with --accept-loss {','.join(loss.name for loss in losses)}",
     )

@@ -12,12 +12,13 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from logitd.faults import Refusal, Unavailable
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import log, raise_for_code
-from logitd.sources.kafka.records.parse import RecordHeader
+from logitd.sources.kafka.records.records import RecordHeader
+from logitd.sources.kafka.wire.admin import create_topic
 from logitd.sources.kafka.wire.cluster import Cluster, TopicMetadata
 from logitd.sources.kafka.wire.connection import REQUEST_TIMEOUT
 
-# A key, a value and headers.
-ProducerRecord = tuple[bytes | None, bytes | memoryview | None, Sequence[RecordHeader]]
+# A key, a value, headers, and the time in milliseconds since 1970 if it is not now.
+ProducerRecord = tuple[bytes | None, bytes | memoryview | None, Sequence[RecordHeader], int | None]
 _ALL_REPLICAS = -1
 _TOO_LARGE = (errors.MessageSizeTooLargeError.errno, errors.RecordListTooLargeError.errno)
 _PRODUCER_EXPIRED = (errors.OutOfOrderSequenceNumberError.errno, errors.UnknownProducerIdError.errno)
@@ -33,7 +34,7 @@ class Producer:
     def __init__(self, settings: Settings, topic: str, config: dict[str, str]) -> None:
         self._topic = topic
         self._config = config
-        self._cluster = Cluster(settings)
+        self._cluster = Cluster(settings, topic)
         self._metadata: TopicMetadata | None = None
         self._init_reply: Any = None
         self._sequences: Counter[int] = Counter()
@@ -56,11 +57,11 @@ class Producer:
         self._cluster.close()
 
     def _find_or_create_topic(self) -> TopicMetadata:
-        if not (metadata := self._cluster.metadata(self._topic)).leaders:
-            self._cluster.create(metadata, self._config)
+        if not (metadata := self._cluster.metadata()).leaders:
+            create_topic(self._cluster, metadata, self._config)
             log.info("made topic %s", self._topic)
             time.sleep(0.2)  # spares a warning, since brokers hear of it a moment after the controller
-            if not (metadata := self._cluster.metadata(self._topic)).leaders:
+            if not (metadata := self._cluster.metadata()).leaders:
                 raise Unavailable(f"topic {self._topic} does not exist yet")
         return metadata
 
@@ -77,8 +78,8 @@ class Producer:
         )
         now = int(time.time() * 1000)
         count = 0
-        for key, value, headers in messages:
-            if not builder.append(count, now, key, value, headers):
+        for key, value, headers, timestamp in messages:
+            if not builder.append(count, timestamp or now, key, value, headers):
                 break
             count += 1
         return bytes(builder.build()), count
@@ -88,14 +89,15 @@ class Producer:
         data = kind(
             name=self._topic, partition_data=[kind.PartitionProduceData(index=self._partition, records=batch)]
         )
-        request = ProduceRequest(acks=_ALL_REPLICAS, timeout_ms=int(REQUEST_TIMEOUT * 500), topic_data=[data])
+        request = ProduceRequest(acks=_ALL_REPLICAS, timeout_ms=int(REQUEST_TIMEOUT * 800), topic_data=[data])
         reply = self._cluster.at(metadata.leader(self._partition).address).ask(request, 8)
         time.sleep(reply.throttle_time_ms / 1000)
         return int(reply.responses[0].partition_responses[0].error_code)
 
     def _handle_response(self, code: int, count: int) -> int:
         error = errors.for_code(code)
-        if code and (error.retriable or issubclass(error, errors.AuthorizationError)):
+        may_pass = error.retriable or error is errors.CorruptRecordError  # as in the Java client
+        if code and (may_pass or issubclass(error, errors.AuthorizationError)):
             raise_for_code(code, f"write to topic {self._topic}")
         assert self._in_flight
         size = len(self._in_flight[0])

@@ -1,60 +1,97 @@
-"""A Kafka topic as a source. All waiting on the network is done by other threads, so stopping is quick."""
+"""A Kafka topic as a source."""
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from threading import Event
 
-from logitd.faults import Refusal
-from logitd.messages import Messages, Position, syntax_of
-from logitd.settings.input import TABLE_FORMATS
+from logitd.join_counts import JoinCounts
+from logitd.messages import Messages, Position
+from logitd.settings.kafka import parse_time
 from logitd.settings.model import Settings
 from logitd.sources.kafka.commits import OffsetCommitter
 from logitd.sources.kafka.dead_letters import DeadLetterQueue
-from logitd.sources.kafka.fetch_queue import FetchQueue
-from logitd.sources.kafka.fetcher import FetchedBatches
-from logitd.sources.kafka.records.runs import runs
-from logitd.sources.kafka.registry import SchemaRegistry
-from logitd.sources.kafka.supervisor import FetchSupervisor
-from logitd.sources.kafka.wire.cluster import required_topic
+from logitd.sources.kafka.join.join import LabelJoin
+from logitd.sources.kafka.lag import EndWatcher
+from logitd.sources.kafka.merge import Merge
+from logitd.sources.kafka.records.records import Records
+from logitd.sources.kafka.supervisor import FetchSupervisor, may_move
+from logitd.sources.kafka.topic_buffer import TopicBuffer
+from logitd.sources.kafka.topic_config import ConfigProblem
+from logitd.sources.kafka.values import Stopped, ValueReader
+from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, required_topic
 from logitd.sources.protocol import Rejection, Source
+
+log = logging.getLogger("logitd.kafka")
+_WARNING_SECONDS = 60.0
 
 
 class KafkaSource(Source):
     kind = "kafka"
 
     def __init__(self, settings: Settings) -> None:
-        required_topic(settings)
-        if settings.format in TABLE_FORMATS:
-            raise Refusal(
-                f"a topic cannot hold --format {settings.format}; `logitd produce` sends such files as JSON"
-            )
+        self._topic = required_topic(settings)
         self._settings = settings
-        self._convert = _avro_to_json(settings) if settings.format == "avro" else None
+        self._values = ValueReader(settings)
         self._committer = OffsetCommitter(settings)
         self._dead_letters = (
             DeadLetterQueue(settings, topic) if (topic := settings.dead_letter_topic) else None
         )
+        self.join = LabelJoin(settings, self._values) if settings.label_topic else None
+        if self.join:
+            self.join_on = settings.join_on
+            self.delay = settings.window_seconds
+        self._buffer = TopicBuffer(Position())
         self._supervisor: FetchSupervisor | None = None
-        self._ends: dict[str, int] = {}
+        self._ends: EndWatcher | None = None
+        self._compacted_told = 0
+        self._compacted_told_at = -_WARNING_SECONDS
 
-    def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
-        fetch_queue = FetchQueue(position, self._settings.stop_at_end)
-        supervisor = FetchSupervisor(self._settings, fetch_queue, self._to_runs)
-        self._supervisor = supervisor
-        self._ends = fetch_queue.end_offsets
-        supervisor.start()
+    def read(self, position: Position, stop: Event) -> Generator[Messages | Position, None, None]:
+        settings = self._settings
+        labels = None if may_move(settings, position.identity) else position.labels
+        self._buffer = TopicBuffer(position)
+        self._supervisor = FetchSupervisor(settings, self._topic, self._buffer, _start_of(settings))
+        self._supervisor.start()
+        self._ends = EndWatcher(settings, self._topic, self._buffer)
+        self._ends.start()
+        if not position.cursors or may_move(settings, position.identity):
+            log.info("starting topic %s from: %s", self._topic, settings.start_from)
+        merge = Merge(self._buffer, settings.stop_at_end)
+        runs = merge.runs(stop)
+        entries = (
+            self.join.read(runs, labels, merge.is_caught_up, stop)
+            if self.join
+            else self._as_they_are(runs, stop)
+        )
         try:
-            for entry in fetch_queue.entries(stop):
-                if self._dead_letters:
-                    self._dead_letters.wait_for_room(stop)
-                yield entry
+            with suppress(Stopped):
+                for entry in entries:
+                    if self._dead_letters:
+                        self._dead_letters.wait_for_room(stop)
+                    if time.monotonic() - self._compacted_told_at > _WARNING_SECONDS:
+                        self._tell_of_compaction()
+                    yield entry
         finally:
-            supervisor.stop()
+            self._tell_of_compaction()
+            self._stop_fetching()
 
     def ready(self) -> bool:
-        return self._supervisor is not None and self._supervisor.ready()
+        is_fetching = self._supervisor is not None and self._supervisor.ready()
+        return is_fetching and not self._values.is_waiting and (self.join is None or self.join.ready())
 
     def end_offsets(self) -> dict[str, int]:
-        return self._ends.copy()
+        return self._ends.end_offsets() if self._ends else {}
+
+    def config_problems(self) -> list[ConfigProblem]:
+        return self._supervisor.config_problems if self._supervisor else []
+
+    def compacted(self) -> int:
+        return sum(partition.compacted for partition in self._buffer.partitions.values())
+
+    def join_counts(self) -> JoinCounts | None:
+        return self.join.counts if self.join else None
 
     def set_aside(self, messages: Messages, rejections: Sequence[Rejection]) -> None:
         if self._dead_letters and rejections:
@@ -69,21 +106,36 @@ class KafkaSource(Source):
             self._committer.commit(position)
 
     def close(self) -> None:
-        if self._supervisor:
-            self._supervisor.stop()
+        self._stop_fetching()
+        if self._ends:
+            self._ends.closed.set()
         if self._dead_letters:
             self._dead_letters.close()
         self._committer.close(1.5)
 
-    def _to_runs(self, fetched: FetchedBatches) -> Iterator[Messages]:
-        syntax = syntax_of(self._settings.format)
-        found = runs(*fetched, syntax, strip_frame=syntax == "json" and not self._convert)
-        return map(self._convert, found) if self._convert else found
+    def _stop_fetching(self) -> None:
+        if self._supervisor:
+            self._supervisor.stop()
+        if self.join:
+            self.join.close()
+
+    def _as_they_are(
+        self, runs: Iterator[Records | Position | None], stop: Event
+    ) -> Iterator[Messages | Position]:
+        for run in runs:
+            if run is not None:
+                yield run if isinstance(run, Position) else self._values.messages(run, stop)
+
+    def _tell_of_compaction(self) -> None:
+        if more := self.compacted() - self._compacted_told:
+            self._compacted_told += more
+            self._compacted_told_at = time.monotonic()
+            log.warning(
+                "compaction removed %s messages of topic %s before they were read", f"{more:,}", self._topic
+            )
 
 
-def _avro_to_json(settings: Settings) -> Callable[[Messages], Messages]:
-    try:
-        from logitd.sources.kafka.avro import AvroToJson
-    except ImportError:
-        raise Refusal('--format avro needs fastavro: pip install ".[avro]"') from None
-    return AvroToJson(SchemaRegistry(settings))
+def _start_of(settings: Settings) -> int:
+    """--start-from, as a broker takes it."""
+    named = {"beginning": EARLIEST, "end": LAST_STABLE}
+    return named.get(settings.start_from) or max(0, round(parse_time(settings.start_from).timestamp() * 1000))

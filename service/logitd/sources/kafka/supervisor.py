@@ -2,21 +2,21 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from logitd.faults import Halt, Unavailable
-from logitd.messages import Cursor, Messages
-from logitd.settings.kafka import parse_time
+from logitd.messages import Cursor
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff, DataLoss, data_loss_halt, log
-from logitd.sources.kafka.fetch_queue import FetchQueue
-from logitd.sources.kafka.fetcher import FetchedBatches, Fetcher
+from logitd.sources.kafka.fetcher import Fetcher
+from logitd.sources.kafka.topic_buffer import TopicBuffer
+from logitd.sources.kafka.topic_config import ConfigProblem, config_problems
 from logitd.sources.kafka.wire.cluster import (
     EARLIEST,
     LAST_STABLE,
     Cluster,
     TopicMetadata,
-    offset_at,
+    offsets_at,
     topic_mismatch,
 )
 from logitd.sources.kafka.wire.connection import BrokerAddress, Connection
@@ -26,19 +26,19 @@ _DELETED_AFTER = 10.0  # a broker that lags behind the controller may not know o
 
 
 class FetchSupervisor(threading.Thread):
-    """Assigns partitions to fetchers, and replaces those that fail or whose metadata is stale."""
+    """Assigns partitions to fetchers, and replaces those that fail or whose metadata is stale.
 
-    def __init__(
-        self,
-        settings: Settings,
-        fetch_queue: FetchQueue,
-        to_runs: Callable[[FetchedBatches], Iterator[Messages]],
-    ) -> None:
+    A buffer with no cursors is started at `start`: a time in milliseconds, `EARLIEST` or `LAST_STABLE`.
+    """
+
+    def __init__(self, settings: Settings, topic: str, buffer: TopicBuffer, start: int) -> None:
         super().__init__(name="kafka metadata", daemon=True)
+        self.config_problems: list[ConfigProblem] = []
         self._settings = settings
-        self._queue = fetch_queue
-        self._to_runs = to_runs
-        self._cluster = Cluster(settings)
+        self._topic = topic
+        self._buffer = buffer
+        self._start = start
+        self._cluster = Cluster(settings, topic)
         self._fetchers: dict[BrokerAddress, Fetcher] = {}
         self._wake_up = threading.Event()
         self._backoff = Backoff("waiting")
@@ -53,7 +53,7 @@ class FetchSupervisor(threading.Thread):
         )
 
     def stop(self) -> None:
-        self._queue.close()
+        self._buffer.closed.set()
         self._wake_up.set()
         fetchers = list(self._fetchers.values())
         deadline = time.monotonic() + 0.3
@@ -64,10 +64,10 @@ class FetchSupervisor(threading.Thread):
 
     def run(self) -> None:
         try:
-            while not self._queue.closed.is_set():
+            while not self._buffer.closed.is_set():
                 self._poll()
         except Exception as error:
-            self._queue.fail(error)
+            self._buffer.fail(error)
         finally:
             self._retire(list(self._fetchers))
             self._cluster.close()
@@ -78,12 +78,12 @@ class FetchSupervisor(threading.Thread):
             self._refresh()
             if not self._wake_up.wait(1.0) and self.ready():
                 if self._backoff.reset():
-                    log.info("reading topic %s again", self._settings.topic)
+                    log.info("reading topic %s again", self._topic)
                 self._wake_up.wait(_REFRESH - 1.0)
         except Unavailable as cause:
-            self._queue.closed.wait(self._backoff.record_failure(cause))
+            self._buffer.closed.wait(self._backoff.record_failure(cause))
         if causes := [cause for cause in self._failures() if isinstance(cause, Unavailable)]:
-            self._queue.closed.wait(self._backoff.record_failure(causes[0]))
+            self._buffer.closed.wait(self._backoff.record_failure(causes[0]))
 
     def _failures(self) -> list[Exception]:
         return [failure for fetcher in self._fetchers.values() for failure in fetcher.failures]
@@ -92,95 +92,128 @@ class FetchSupervisor(threading.Thread):
         if any(isinstance(failure, DataLoss) for failure in self._failures()):
             for fetcher in self._fetchers.values():
                 fetcher.checked.wait(1.0)  # losses come together
-        failed = [address for address, fetcher in self._fetchers.items() if fetcher.failures]
-        failures = [failure for address in failed for failure in self._fetchers[address].failures]
-        metadata = self._cluster.metadata(self._settings.topic or "")
+        failed = {address: (each.metadata, list(each.failures)) for address, each in self._fetchers.items()}
+        metadata = self._existing_topic()
         if self._is_new_topic(metadata):  # first, since a topic that was made again would pass for a loss
             self._start_topic(metadata)
         else:
-            self._retire(failed + [at for at, each in self._fetchers.items() if each.metadata != metadata])
-            self._handle_failures(failures)
+            self._retire([at for at, (then, failures) in failed.items() if failures or then != metadata])
+            self._handle_failures(
+                [
+                    each
+                    for then, failures in failed.values()
+                    for each in failures
+                    if _stands(each, then, metadata)
+                ]
+            )
+        if not (self._buffer.is_verified or self._buffer.prefix):  # once, and for both topics
+            self.config_problems = config_problems(self._cluster, self._settings)
+            for problem in self.config_problems:
+                log.warning("%s", problem.text, extra={"finding": problem.kind})
+        self._buffer.is_verified = True
         self._start_fetchers(metadata)
 
-    def _is_new_topic(self, metadata: TopicMetadata) -> bool:
-        """Whether the model has yet to start on this topic. Halts if it is not the model's topic."""
-        known = self._queue.position.identity
-        cause = topic_mismatch(known, metadata.identity) if known else None
-        may_move = bool(known) and self._settings.move_from == _move_from_id(known)
-        if cause and not may_move:
+    def _existing_topic(self) -> TopicMetadata:
+        """Halts if it is not the model's topic, or has been deleted."""
+        missing_since = self._missing_since or time.monotonic()
+        self._missing_since = None  # unless it is still missing: a time without answers proves nothing
+        metadata = self._cluster.metadata()
+        known = self._buffer.identity
+        must_stay = bool(known) and not may_move(self._settings, known)
+        if must_stay and (cause := topic_mismatch(known, metadata.identity)):
             raise _topic_changed(known, cause)
-        if not metadata.leaders:
-            self._missing_since = self._missing_since or time.monotonic()
-            if known and not may_move and time.monotonic() - self._missing_since > _DELETED_AFTER:
-                raise _topic_changed(known, f"topic {metadata.topic} was deleted")
-            raise Unavailable(f"topic {metadata.topic} does not exist")
-        self._missing_since = None
-        if cause or not known:
+        if metadata.leaders:
+            return metadata
+        self._missing_since = missing_since
+        if (
+            must_stay
+            and time.monotonic() - missing_since > _DELETED_AFTER
+            and self._cluster.confirms_no_topic()
+        ):
+            raise _topic_changed(known, f"topic {metadata.topic} was deleted")
+        raise Unavailable(f"topic {metadata.topic} does not exist")
+
+    def _is_new_topic(self, metadata: TopicMetadata) -> bool:
+        """Whether the buffer has yet to start on this topic."""
+        known = self._buffer.identity
+        if not known or not self._buffer.partitions or topic_mismatch(known, metadata.identity):
             return True
         if metadata.topic_id and not known["topic_id"]:  # the cluster was upgraded
-            known.update(metadata.identity)
-            with self._queue.lock:
-                self._queue.move({})
+            with self._buffer.changed:
+                self._buffer.identity = metadata.identity
+                self._buffer.has_news = True
         return False
 
     def _start_topic(self, metadata: TopicMetadata) -> None:
         self._retire(list(self._fetchers))
-        starts = {
-            str(partition): Cursor(self._start_offset(metadata, partition)) for partition in metadata.leaders
-        }
-        log.info("starting topic %s from: %s", metadata.topic, self._settings.start_from)
-        with self._queue.lock:
-            self._queue.begin(metadata.identity, starts)
+        metadata.check_leaders()
+        earliest = self._offsets(metadata, EARLIEST)
+        ends = self._offsets(metadata, LAST_STABLE)
+        found = self._offsets(metadata, self._start)
+        starts = {number: Cursor(offset if offset >= 0 else ends[number]) for number, offset in found.items()}
+        with self._buffer.changed:
+            self._buffer.begin(metadata.identity, starts)
+            for number, start in starts.items():
+                if 0 < start.offset <= earliest[number]:  # earlier records that were wanted may be gone
+                    self._buffer.partitions[number].pass_loss(start)
 
-    def _start_offset(self, metadata: TopicMetadata, partition: int) -> int:
-        start = self._settings.start_from
-        connection = self._cluster.at(metadata.leader(partition).address)
-        edge = offset_at(connection, metadata, partition, EARLIEST if start == "beginning" else LAST_STABLE)
-        if start in ("beginning", "end"):
-            return edge
-        found = offset_at(
-            connection, metadata, partition, max(0, round(parse_time(start).timestamp() * 1000))
-        )
-        return found if found >= 0 else edge
+    def _offsets(self, metadata: TopicMetadata, when: int) -> dict[int, int]:
+        offsets: dict[int, int] = {}
+        for address, partitions in metadata.by_leader().items():
+            offsets |= offsets_at(self._cluster.at(address), metadata, partitions, when)
+        return offsets
 
     def _handle_failures(self, failures: list[Exception]) -> None:
         for failure in failures:
             if not isinstance(failure, Unavailable | DataLoss):
                 raise failure
-        lost = [failure for failure in failures if isinstance(failure, DataLoss)]
+        buffer = self._buffer
+        lost = [replace(each, prefix=buffer.prefix) for each in failures if isinstance(each, DataLoss)]
         if any(loss.name not in self._settings.accept_loss for loss in lost):
             raise data_loss_halt(lost)
         for loss in lost:
             log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
-            with self._queue.lock:
-                self._queue.position.losses.append(loss.name)
-                self._queue.move({str(loss.partition): loss.resume})
+            with buffer.changed:
+                buffer.losses = list(dict.fromkeys([*buffer.losses, loss.name]))
+                buffer.partitions[loss.partition].pass_loss(loss.resume)
+                buffer.has_news = True
 
     def _start_fetchers(self, metadata: TopicMetadata) -> None:
-        assignments: dict[BrokerAddress, list[int]] = {}
-        for partition, leader in metadata.leaders.items():
-            if leader and leader.address not in self._fetchers:
-                assignments.setdefault(leader.address, []).append(partition)
-        known = self._queue.position.cursors
-        if added := {
-            str(partition): Cursor(0) for partition in metadata.leaders if str(partition) not in known
-        }:
-            with self._queue.lock:
-                self._queue.move(added)  # at 0 rather than the earliest, so that a loss there is seen
-        for address, partitions in assignments.items():
-            connection = Connection(address, self._settings)
-            fetcher = Fetcher(connection, metadata, partitions, self._queue, self._to_runs, self._wake_up)
+        buffer = self._buffer
+        with buffer.changed:
+            if added := metadata.leaders.keys() - buffer.partitions.keys():
+                buffer.add_partitions(
+                    dict.fromkeys(added, Cursor(0))
+                )  # not the earliest, so that a loss is seen
+        strip_frame = (self._settings.format or "json") == "json"
+        for address in metadata.by_leader().keys() - self._fetchers.keys():
+            fetcher = Fetcher(
+                Connection(address, self._settings), metadata, buffer, strip_frame, self._wake_up
+            )
             fetcher.start()
             self._fetchers[address] = fetcher
-        for partition in metadata.leaders:
-            metadata.leader(partition)  # raises if there is none
+        metadata.check_leaders()
 
     def _retire(self, addresses: list[BrokerAddress]) -> None:
         for address in addresses:
             if fetcher := self._fetchers.pop(address, None):
                 fetcher.retire()
-                with self._queue.lock:
-                    pass  # whatever it was adding is now in the position that its successor starts from
+                with self._buffer.changed:  # whatever it was adding is now in the buffer
+                    for number in fetcher.metadata.by_leader()[address]:
+                        partition = self._buffer.partitions[number]
+                        partition.silent_since = partition.silent_since or time.monotonic()
+
+
+def may_move(settings: Settings, known: dict[str, str]) -> bool:
+    """Whether --move-from names the topic of this identity."""
+    return bool(known) and settings.move_from == _move_from_id(known)
+
+
+def _stands(failure: Exception, then: TopicMetadata, now: TopicMetadata) -> bool:
+    """A loss does not stand if the broker that showed it turns out not to be the leader."""
+    return (
+        not isinstance(failure, DataLoss) or then.leaders[failure.partition] == now.leaders[failure.partition]
+    )
 
 
 def _move_from_id(known: dict[str, str]) -> str:

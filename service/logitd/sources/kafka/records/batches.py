@@ -9,8 +9,9 @@ from logitd.sources.kafka.records.checksum import checksum
 
 # Where each field of a header begins. The length counts from the epoch, and the checksum from the attributes.
 _LENGTH, _EPOCH, _MAGIC, _CRC, _ATTRIBUTES, _LAST_DELTA = 8, 12, 16, 17, 21, 23
-_MAX_TIMESTAMP, _PRODUCER, _COUNT, _RECORDS = 35, 43, 57, 61
+_BASE_TIMESTAMP, _MAX_TIMESTAMP, _PRODUCER, _COUNT, _RECORDS = 27, 35, 43, 57, 61
 _CODEC_BITS = 7
+_APPEND_TIME_BIT = 8
 _TRANSACTIONAL_BIT = 16
 _CONTROL_BIT = 32
 _SHORTEST = 26  # of a message in an older format
@@ -21,12 +22,14 @@ BATCH = np.dtype(
         ("last", np.int64),
         ("start", np.int64),  # the bytes of its records
         ("end", np.int64),
-        ("timestamp", np.int64),
+        ("timestamp", np.int64),  # to which each record adds its own part, unless the broker set it
         ("producer", np.int64),  # -1 outside a transaction
         ("epoch", np.int32),
         ("count", np.int32),  # of the records to read: 0 for a marker or an aborted batch
         ("codec", np.uint8),
+        ("has_append_time", np.bool_),
         ("marker", np.bool_),
+        ("aborted", np.bool_),
         ("valid", np.bool_),
     ],
     align=True,
@@ -61,6 +64,7 @@ def drop_aborted(batches: Array, aborted: Sequence[tuple[int, int]]) -> None:
         elif producer in aborting:
             dropped.append(index)
     batches["count"][dropped] = 0
+    batches["aborted"][dropped] = True
 
 
 @inline
@@ -77,10 +81,12 @@ def _read_header(data: Array, start: int, end: int, batch: Record) -> None:
     attributes = _number(data, start + _ATTRIBUTES, 2)
     batch.last = batch.first + _number(data, start + _LAST_DELTA, 4)
     batch.start, batch.end = start + _RECORDS, end
-    batch.timestamp = _number(data, start + _MAX_TIMESTAMP, 8)
+    batch.has_append_time = attributes & _APPEND_TIME_BIT != 0
+    batch.timestamp = _number(data, start + (_MAX_TIMESTAMP if batch.has_append_time else _BASE_TIMESTAMP), 8)
     batch.producer = _number(data, start + _PRODUCER, 8) if attributes & _TRANSACTIONAL_BIT else -1
     batch.codec = attributes & _CODEC_BITS
     batch.marker = attributes & _CONTROL_BIT != 0
+    batch.aborted = False
     batch.count = 0 if batch.marker else _number(data, start + _COUNT, 4)
     intact = checksum(data, start + _ATTRIBUTES, end) == _number(data, start + _CRC, 4)
     batch.valid = intact and batch.count >= 0

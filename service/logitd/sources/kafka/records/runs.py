@@ -1,15 +1,16 @@
-"""One partition's fetched batches, as runs of messages."""
+"""One partition's fetched batches, as runs of records."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.messages import Cursor, Messages, Syntax
-from logitd.outcomes import Outcome
+from logitd.messages import Cursor
 from logitd.sources.kafka.errors import DataLoss
 from logitd.sources.kafka.records.codecs import decompress
 from logitd.sources.kafka.records.parse import parse_records
+from logitd.sources.kafka.records.records import OFFSET, Records, gathered
 
 BATCH_BYTES = 64 * 2**20  # the most that one batch may unpack to
 RUN_BYTES = 2 * 2**20
@@ -23,10 +24,16 @@ def cursor_after(batch: Array) -> Cursor:
     return Cursor(int(batch["last"]) + 1, str(batch["epoch"]) if batch["epoch"] >= 0 else "")
 
 
-def runs(
-    partition: int, data: Array, batches: Array, wanted: int, syntax: Syntax, strip_frame: bool
-) -> Iterator[Messages]:
-    """The messages from offset `wanted` on. Raises `DataLoss` at a batch that cannot be read."""
+class Run(NamedTuple):
+    records: Records
+    after: Cursor  # past any markers and aborted batches that follow them
+    batches: Array
+
+
+def runs(partition: int, data: Array, batches: Array, wanted: int, strip_frame: bool) -> Iterator[Run]:
+    """The records from offset `wanted` on. Raises `DataLoss` at a batch that cannot be read."""
+    # Event Hubs has answered with batches that end before the offset that was asked for.
+    batches = batches[(batches["last"] >= wanted) | ~batches["valid"]]
     while len(batches):
         if not batches[0]["valid"]:
             raise _loss(partition, batches[0], wanted, _DAMAGED)
@@ -34,24 +41,20 @@ def runs(
         records, readable = parse_records(plain, taken, wanted, strip_frame)
         if not readable:
             raise _loss(partition, batches[0], wanted, _DAMAGED if len(taken) else _TOO_LARGE)
-        last = batches[readable - 1]
+        after = cursor_after(batches[readable - 1])
+        yield Run(gathered([records]), after, batches[:readable])
         batches = batches[readable:]
-        (empty,) = (records.starts == records.ends).nonzero()
-        not_null = empty[plain[records.starts[empty] - 1] == 0]  # the length before a tombstone is -1
-        yield Messages(
-            str(partition),
-            plain,
-            records.starts,
-            records.ends,
-            records.offsets,
-            cursor_after(last),
-            syntax,
-            refused=dict.fromkeys(not_null.tolist(), Outcome.MALFORMED.name),
-            timestamp=int(last["timestamp"]) / 1000 if last["timestamp"] > 0 else None,
-            origin=f"partition {partition}",
-            raw=records,
-        )
-        wanted = cursor_after(last).offset
+        wanted = after.offset
+
+
+def compacted_in(run: Run, start: int) -> int:
+    """How many of the offsets from `start` to the run's end hold nothing, not even a marker or aborted record."""
+    offsets = run.records.columns[OFFSET]
+    missing = run.after.offset - start - (len(offsets) - int(offsets.searchsorted(start)))
+    if missing <= 0:
+        return 0
+    passed = run.batches[run.batches["marker"] | run.batches["aborted"]]
+    return missing - int(np.maximum(0, passed["last"] + 1 - np.maximum(passed["first"], start)).sum())
 
 
 def _loss(partition: int, batch: Array, wanted: int, cause: str) -> DataLoss:
@@ -71,9 +74,7 @@ def _decompress_run(data: Array, batches: Array) -> tuple[Array, Array]:
             break
     taken = batches[: len(bounds) - 1].copy()
     taken["start"], taken["end"] = bounds[:-1], bounds[1:]
-    used = plain[: bounds[-1]]
-    is_short = len(used) < RUN_BYTES // 8  # a short run must not pin a whole buffer
-    return used.copy() if is_short else used, taken
+    return plain[: bounds[-1]], taken
 
 
 def _fill(buffer: memoryview, packed: memoryview, batches: Array) -> list[int]:

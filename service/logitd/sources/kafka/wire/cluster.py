@@ -1,12 +1,12 @@
 """Asking a cluster about a topic."""
 
 import base64
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from kafka import errors
-from kafka.protocol.admin import CreateTopicsRequest
 from kafka.protocol.consumer import ListOffsetsRequest
 from kafka.protocol.metadata import MetadataRequest
 
@@ -14,11 +14,13 @@ from logitd.faults import Refusal, Unavailable
 from logitd.settings.kafka import host_and_port
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import raise_for_code
-from logitd.sources.kafka.wire.connection import REQUEST_TIMEOUT, BrokerAddress, Connection
+from logitd.sources.kafka.wire.connection import BrokerAddress, Connection
 from logitd.sources.kafka.wire.security import check_files
 
 EARLIEST, LAST_STABLE = -2, -1
 READ_COMMITTED = 1
+_SECONDS_BEFORE_ANOTHER = 5.0  # of waiting for an answer that any other broker could give
+Answer = TypeVar("Answer")
 
 
 def required_topic(settings: Settings) -> str:
@@ -54,6 +56,19 @@ class TopicMetadata:
             return leader
         raise Unavailable(f"partition {partition} of topic {self.topic} has no leader")
 
+    def by_leader(self) -> dict[BrokerAddress, list[int]]:
+        """The partitions that each broker leads."""
+        led: dict[BrokerAddress, list[int]] = {}
+        for partition, leader in self.leaders.items():
+            if leader:
+                led.setdefault(leader.address, []).append(partition)
+        return led
+
+    def check_leaders(self) -> None:
+        """Raises `Unavailable` unless every partition has a leader."""
+        for partition in self.leaders:
+            self.leader(partition)
+
 
 def topic_mismatch(known: dict[str, str], found: dict[str, str]) -> str | None:
     """Why `found` is not the topic that the model has read. An id that a broker omits proves nothing."""
@@ -71,75 +86,112 @@ def topic_mismatch(known: dict[str, str], found: dict[str, str]) -> str | None:
 
 
 class Cluster:
-    """One thread's connections to a cluster."""
+    """One thread's connections to a cluster, and what it has heard there of one topic."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, topic: str) -> None:
         self._settings = settings
+        self._topic = topic
         self._seeds = [BrokerAddress(*host_and_port(address)) for address in settings.bootstrap_servers]
-        self._candidates = list(self._seeds)
+        self._brokers: list[BrokerAddress] = []  # as the cluster lists them; the first is asked next
         self._connections: dict[BrokerAddress, Connection] = {}
+        self._newest: TopicMetadata | None = None
+        self._epochs: dict[int, int] = {}
+        self._lacking_topic: set[BrokerAddress] = set()
 
     def at(self, address: BrokerAddress) -> Connection:
         """The connection to one broker."""
         return self._connections.setdefault(address, Connection(address, self._settings))
 
     def ask_any(self, request: Any, max_version: int) -> Any:
-        """Ask the broker that answered last; after a failure, the next call asks another."""
-        try:
-            return self.at(self._candidates[0]).ask(request, max_version)
-        except Unavailable:
-            self._candidates.append(self._candidates.pop(0))
-            raise
+        """The response of the next broker that gives one."""
+        return self._in_turn(lambda connection, timeout: connection.ask(request, max_version, timeout))
 
-    def metadata(self, topic: str) -> TopicMetadata:
-        wanted = [MetadataRequest.MetadataRequestTopic(name=topic)]
-        reply = self.ask_any(MetadataRequest(topics=wanted, allow_auto_topic_creation=False), 12)
-        brokers = {broker.node_id: BrokerAddress(broker.host, broker.port) for broker in reply.brokers}
-        self._remember([*brokers.values(), *self._seeds])  # the seeds outlive a change of every address
-        (found,) = reply.topics
-        if found.error_code != errors.UnknownTopicOrPartitionError.errno:
-            raise_for_code(found.error_code, f"describe topic {topic}")
-        leaders = {
-            part.partition_index: PartitionLeader(brokers[part.leader_id], part.leader_epoch)
-            if part.leader_id in brokers
-            else None
-            for part in sorted(found.partitions, key=lambda part: part.partition_index)
-        }
-        return TopicMetadata(
-            reply.cluster_id or "", topic, found.topic_id, leaders, brokers.get(reply.controller_id)
-        )
+    def metadata(self) -> TopicMetadata:
+        """The topic as the next broker sees it, less what another has already shown to be out of date."""
+        return self._in_turn(self._metadata_from)
 
-    def create(self, metadata: TopicMetadata, config: dict[str, str]) -> None:
-        """Make a missing topic, with the broker's default partitions and replicas."""
-        kind = CreateTopicsRequest.CreatableTopic
-        configs = [kind.CreatableTopicConfig(name=name, value=value) for name, value in config.items()]
-        topic = kind(
-            name=metadata.topic, num_partitions=-1, replication_factor=-1, assignments=[], configs=configs
-        )
-        request = CreateTopicsRequest(topics=[topic], timeout_ms=int(REQUEST_TIMEOUT * 500))
-        (result,) = self.at(metadata.controller or self._candidates[0]).ask(request, 4).topics
-        if result.error_code != errors.TopicAlreadyExistsError.errno:
-            raise_for_code(result.error_code, f"create the missing topic {metadata.topic}")
+    def confirms_no_topic(self) -> bool:
+        """Whether two brokers, or the only one, have said that the topic does not exist."""
+        return len(self._lacking_topic & set(self._brokers)) >= min(2, len(self._brokers))
 
     def close(self) -> None:
         for connection in self._connections.values():
             connection.close()
 
-    def _remember(self, known: list[BrokerAddress]) -> None:
-        self._candidates = list(dict.fromkeys([old for old in self._candidates if old in known] + known))
-        for gone in self._connections.keys() - known:
+    def _in_turn(self, ask: Callable[[Connection, float | None], Answer]) -> Answer:
+        """Each call begins at another broker, since one that has lost the controller repeats old news."""
+        candidates = list(
+            dict.fromkeys(self._brokers + self._seeds)
+        )  # seeds outlive a change of every address
+        timeout = _SECONDS_BEFORE_ANOTHER if len(self._brokers or self._seeds) > 1 else None
+        failures = []
+        for address in candidates:
+            if address in self._brokers:
+                self._brokers.append(self._brokers.pop(self._brokers.index(address)))
+            try:
+                return ask(self.at(address), timeout)
+            except Unavailable as failure:
+                failures.append(failure)
+        raise failures[0]
+
+    def _metadata_from(self, connection: Connection, timeout: float | None) -> TopicMetadata:
+        wanted = [MetadataRequest.MetadataRequestTopic(name=self._topic)]
+        reply = connection.ask(MetadataRequest(topics=wanted, allow_auto_topic_creation=False), 12, timeout)
+        brokers = {broker.node_id: BrokerAddress(broker.host, broker.port) for broker in reply.brokers}
+        if not brokers:
+            raise Unavailable(f"broker {connection.address} is still starting")
+        (found,) = reply.topics
+        if found.error_code != errors.UnknownTopicOrPartitionError.errno:
+            raise_for_code(found.error_code, f"describe topic {self._topic}")
+        metadata = TopicMetadata(
+            reply.cluster_id or "", self._topic, found.topic_id, {}, brokers.get(reply.controller_id)
+        )
+        if not found.partitions:
+            self._lacking_topic.add(connection.address)
+            self._remember([*self._brokers, *brokers.values()], connection.address)
+            return metadata
+        self._lacking_topic.clear()
+        self._remember(list(brokers.values()), connection.address)
+        return self._with_newest_leaders(metadata, found.partitions, brokers)
+
+    def _with_newest_leaders(
+        self, metadata: TopicMetadata, partitions: list[Any], brokers: dict[int, BrokerAddress]
+    ) -> TopicMetadata:
+        if self._newest is None or self._newest.identity != metadata.identity:
+            self._newest = metadata
+            self._epochs.clear()
+        leaders = dict(self._newest.leaders)
+        for part in partitions:
+            number, epoch = part.partition_index, part.leader_epoch
+            if not 0 <= epoch < self._epochs.get(number, 0):  # an old broker gives -1
+                self._epochs[number] = epoch
+                address = brokers.get(part.leader_id)
+                leaders[number] = PartitionLeader(address, epoch) if address else None
+        self._newest = replace(metadata, leaders=dict(sorted(leaders.items())))
+        return self._newest
+
+    def _remember(self, listed: list[BrokerAddress], just_asked: BrokerAddress) -> None:
+        in_turn = dict.fromkeys([old for old in self._brokers if old in listed] + listed)
+        self._brokers = sorted(in_turn, key=just_asked.__eq__)
+        for gone in self._connections.keys() - {*listed, *self._seeds}:
             self._connections.pop(gone).close()
 
 
-def offset_at(connection: Connection, metadata: TopicMetadata, partition: int, when: int) -> int:
-    """The first offset from `when` on (milliseconds since 1970, `EARLIEST` or `LAST_STABLE`), or -1."""
+def offsets_at(
+    connection: Connection, metadata: TopicMetadata, partitions: Iterable[int], when: int
+) -> dict[int, int]:
+    """Each one's first offset from `when` on (milliseconds since 1970, `EARLIEST` or `LAST_STABLE`), or -1."""
     kind = ListOffsetsRequest.ListOffsetsTopic
-    epoch = metadata.leader(partition).epoch
-    wanted = kind.ListOffsetsPartition(partition_index=partition, current_leader_epoch=epoch, timestamp=when)
-    topics = [kind(name=metadata.topic, partitions=[wanted])]
+    wanted = [
+        kind.ListOffsetsPartition(
+            partition_index=partition, current_leader_epoch=metadata.leader(partition).epoch, timestamp=when
+        )
+        for partition in partitions
+    ]
+    topics = [kind(name=metadata.topic, partitions=wanted)]
     reply = connection.ask(
         ListOffsetsRequest(replica_id=-1, isolation_level=READ_COMMITTED, topics=topics), 5
     )
-    (found,) = reply.topics[0].partitions
-    raise_for_code(found.error_code, f"list the offsets of topic {metadata.topic}")
-    return int(found.offset)
+    for found in reply.topics[0].partitions:
+        raise_for_code(found.error_code, f"list the offsets of topic {metadata.topic}")
+    return {found.partition_index: int(found.offset) for found in reply.topics[0].partitions}

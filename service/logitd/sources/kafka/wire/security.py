@@ -11,9 +11,10 @@ from kafka.net.sasl import get_sasl_mechanism
 from kafka.net.sasl.msk import SaslMechanismAwsMskIam
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from logitd.faults import Refusal, denied
-from logitd.http.client import ask
+from logitd.faults import Refusal, Unavailable, denied
+from logitd.http.client import ask, trusting
 from logitd.settings.kafka import SecuritySettings
+from logitd.sources.kafka.wire.logins import Logins
 
 
 def check_files(settings: SecuritySettings) -> None:
@@ -21,16 +22,14 @@ def check_files(settings: SecuritySettings) -> None:
     tls_context(settings)
     settings.secret("sasl_password")
     if settings.sasl_mechanism == "AWS_MSK_IAM" and not importlib.util.find_spec("botocore"):
-        raise Refusal("--sasl-mechanism AWS_MSK_IAM needs botocore: pip install botocore")
+        raise Refusal('--sasl-mechanism AWS_MSK_IAM needs botocore: pip install ".[aws]"')
 
 
 def tls_context(settings: SecuritySettings) -> ssl.SSLContext | None:
     """The TLS context, if any. Made anew for each connection, so that renewed certificates are picked up."""
     if "SSL" not in settings.security_protocol:
         return None
-    context: ssl.SSLContext = _load(
-        "--ssl-ca-file", lambda: ssl.create_default_context(cafile=settings.ssl_ca_file)
-    )
+    context: ssl.SSLContext = _load("--ssl-ca-file", lambda: trusting(settings.ssl_ca_file))
     if revoked := settings.ssl_crl_file:
         _load("--ssl-crl-file", lambda: context.load_verify_locations(revoked))
         context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
@@ -67,19 +66,27 @@ def mechanism(settings: SecuritySettings, host: str) -> Any:
     )
 
 
-def next_step(exchange: Any) -> bytes:
+def next_step(exchange: Any, logins: Logins) -> bytes:
     """The client's next message in a SASL exchange."""
+    if not isinstance(exchange, SaslMechanismAwsMskIam):
+        return bytes(exchange.auth_bytes())
+    from botocore.exceptions import BotoCoreError, ClientError
+
     try:
         return bytes(exchange.auth_bytes())
     except (KafkaConfigurationError, AttributeError):  # the second is how it says that it has no credentials
-        if isinstance(exchange, SaslMechanismAwsMskIam):
-            raise denied("AWS_MSK_IAM needs AWS credentials, and a region in AWS_DEFAULT_REGION") from None
-        raise
+        missing = denied("AWS_MSK_IAM needs AWS credentials, and a region in AWS_DEFAULT_REGION")
+        raise logins.refused(missing) from None  # an instance's metadata service fails in this way too
+    except (BotoCoreError, ClientError) as error:  # its own words may quote what the source answered
+        raise Unavailable(f"the source of AWS credentials failed ({type(error).__name__})") from None
 
 
 class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: SecuritySettings) -> None:
         self._settings = settings
+
+    def extensions(self) -> dict[str, str]:
+        return dict(extension.split("=", 1) for extension in self._settings.sasl_extensions)
 
     def token(self) -> str:
         settings = self._settings
