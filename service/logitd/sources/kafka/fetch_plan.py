@@ -4,7 +4,6 @@ import time
 from typing import NamedTuple
 
 from logitd.messages import Cursor
-from logitd.sources.kafka.order import as_pair
 from logitd.sources.kafka.partition_buffer import PartitionBuffer
 from logitd.sources.kafka.records.runs import Run
 from logitd.sources.kafka.topic_buffer import TopicBuffer
@@ -41,14 +40,16 @@ class FetchPlanner:
         """Waits until there is something to ask. An empty plan only shows that the broker answers."""
         with self._buffer.changed:
             while True:
-                wanted = self._buffer.with_room(partitions)
+                wanted = self._buffer.wanted(partitions)
+                for number in partitions.keys() - wanted:
+                    partitions[number].is_caught_up = False  # we would not notice what is added to it
                 behind = [number for number in wanted if not partitions[number].is_caught_up]
                 is_idle = not behind and len(wanted) == len(partitions)
                 pause = self._polled_at + POLL_SECONDS - time.monotonic()
                 if behind or is_idle or pause <= 0:
                     break
                 self._buffer.changed.wait(pause)
-            sizes = self._sizes(partitions, sorted(behind, key=lambda each: as_pair(partitions[each].bound)))
+            sizes = self._sizes(partitions, sorted(behind, key=lambda each: partitions[each].bound))
             now = time.monotonic()
             if is_idle or pause <= 0:
                 self._polled_at = now
@@ -57,16 +58,10 @@ class FetchPlanner:
                 }
             for partition in partitions.values():
                 partition.silent_since = partition.silent_since or now
-            for number in partitions.keys() - wanted:
-                partitions[number].is_caught_up = False  # we would not notice what is added to it
-            return FetchPlan(
-                {number: partitions[number].fetched for number in sizes},
-                sizes,
-                int(1000 * POLL_SECONDS)
-                if is_idle
-                else 0,  # a long poll would keep a partition with more waiting
-                next((partitions[number].silent_since for number in sizes), None) or now,
-            )
+            # A long poll would keep waiting any partition that has more.
+            wait_ms = int(1000 * POLL_SECONDS) if is_idle else 0
+            silent_since = next((partitions[number].silent_since for number in sizes), None) or now
+            return FetchPlan({each: partitions[each].fetched for each in sizes}, sizes, wait_ms, silent_since)
 
     def _sizes(self, partitions: dict[int, PartitionBuffer], in_turn: list[int]) -> dict[int, int]:
         """For as many of the partitions as fill one fetch, and all whose ends are still unknown."""
@@ -79,5 +74,5 @@ class FetchPlanner:
         return sizes
 
     def _size(self, partition: PartitionBuffer) -> int:
-        room = int((partition.capacity - partition.size) / max(1.0, self._expansion))
+        room = int(partition.share / max(1.0, self._expansion))
         return min(max(room, self._batch_bytes, 1), FETCH_BYTES)

@@ -136,6 +136,7 @@ class Fetcher(threading.Thread):
         if aborted := part.aborted_transactions:
             drop_aborted(batches, [(each.first_offset, each.producer_id) for each in aborted])
         asked_from = cursor
+        room = 2 * partition.share
         for run in runs(part.partition_index, data, batches, cursor.offset, self._strip_frame):
             run = stamp(run, cursor, ends_partition=run.after.offset >= (partition.end or 0))
             self._planner.note_run(run)
@@ -143,10 +144,11 @@ class Fetcher(threading.Thread):
                 self._check_not_retired()
                 if partition.fetched != cursor:  # what these follow has been evicted
                     return True
-                partition.append(run)
-                cursor = run.after
-                if partition.size >= partition.capacity:
-                    break
+                self._buffer.append(partition, run)
+            cursor = run.after
+            room -= len(run.records.data)
+            if room < 0:  # it unpacks to far more than was expected
+                break
         return cursor != asked_from
 
     def _note_fetched(self, parts: list[Any], asked_at: int) -> None:
@@ -155,7 +157,6 @@ class Fetcher(threading.Thread):
             for part in parts:
                 has_open_transaction = 0 <= part.last_stable_offset < part.high_watermark
                 self._partitions[part.partition_index].note_fetch(has_open_transaction, asked_at)
-            self._buffer.evict_if_overfull()
             self._buffer.changed.notify_all()
 
     def _is_stuck(self, plan: FetchPlan, advanced: list[int]) -> bool:

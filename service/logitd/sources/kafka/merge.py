@@ -13,8 +13,8 @@ import numpy as np
 
 from logitd.messages import Partition, Position
 from logitd.sources.kafka.errors import Backoff
-from logitd.sources.kafka.order import AFTER_ALL, as_pair
-from logitd.sources.kafka.partition_buffer import Piece
+from logitd.sources.kafka.order import AFTER_ALL
+from logitd.sources.kafka.partition_buffer import PartitionBuffer, Piece
 from logitd.sources.kafka.records.records import NO_RECORDS, OFFSET, OWNER, Records, gathered
 from logitd.sources.kafka.topic_buffer import TopicBuffer
 
@@ -32,6 +32,7 @@ class Merge:
         self._buffer = buffer
         self._stop_at_end = stop_at_end
         self._all_silent_at = 0.0
+        self._taken_at = 0.0
         self._warnings = Backoff("the other partitions are learned meanwhile, out of time order")
 
     def runs(self, stop: Event) -> Iterator[Records | Position | None]:
@@ -60,38 +61,41 @@ class Merge:
         return [*news, *_in_order(taken)], is_done
 
     def _take(self) -> Taken:
-        partitions = self._buffer.partitions
-        horizon, holder = AFTER_ALL, -1
-        if waited_for := self._to_wait_for():
-            holder = min(waited_for, key=lambda number: as_pair(partitions[number].bound))
-            horizon = partitions[holder].bound
+        """Taking costs time for each partition. So while they are being filled, it is done only at intervals."""
+        buffer = self._buffer
+        waited_for = self._to_wait_for()
+        if buffer.wanted(waited_for) and time.monotonic() < self._taken_at + _TICK and not buffer.error:
+            return []
+        self._taken_at = time.monotonic()
+        holder = min(waited_for, key=lambda number: waited_for[number].bound, default=-1)
+        horizon = waited_for[holder].bound if waited_for else AFTER_ALL
         taken = {
             number: pieces
-            for number, each in partitions.items()
+            for number, each in buffer.partitions.items()
             if each.pieces and (pieces := each.take_until(horizon, "right" if number <= holder else "left"))
         }
-        if waited_for and not partitions[holder].is_awaited:
-            partitions[holder].is_awaited = True
-            self._buffer.changed.notify_all()
         if taken:
-            self._buffer.note_taken(taken)
-        return [(partitions[number].partition(), pieces) for number, pieces in taken.items()]
+            buffer.note_taken(taken)
+        elif waited_for:
+            buffer.await_records(waited_for[holder])
+        return [(buffer.partitions[number].partition(), pieces) for number, pieces in taken.items()]
 
-    def _to_wait_for(self) -> list[int]:
+    def _to_wait_for(self) -> dict[int, PartitionBuffer]:
         """While no broker answers, there is nothing to gain by going on without one."""
         now = time.monotonic()
         partitions = self._buffer.partitions
         if all(now - (each.silent_since or now) > _SILENT_SECONDS for each in partitions.values()):
             self._all_silent_at = now
-        waited_for: list[int] = []
-        away: list[int] = []
+        waited_for = {}
+        away = None
         for number, each in partitions.items():
             silent_since = each.silent_since or now
-            if not each.is_caught_up or now - silent_since > _SILENT_SECONDS:
-                is_away = now - max(silent_since, self._all_silent_at) > PATIENCE_SECONDS
-                (away if is_away else waited_for).append(number)
+            if now - max(silent_since, self._all_silent_at) > PATIENCE_SECONDS:
+                away = each
+            elif not each.is_caught_up or now - silent_since > _SILENT_SECONDS:
+                waited_for[number] = each
         if away:
-            self._warnings.record_failure(f"partition {away[0]} has not been readable for a while")
+            self._warnings.record_failure(f"partition {away.name} has not been readable for a while")
         return waited_for
 
     def _is_at_first_ends(self) -> bool:

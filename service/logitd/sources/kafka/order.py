@@ -15,7 +15,8 @@ from logitd.messages import Cursor
 from logitd.sources.kafka.records.records import TIES, TIME
 from logitd.sources.kafka.records.runs import Run
 
-BEFORE_ALL, AFTER_ALL = complex(-math.inf), complex(math.inf)
+Key = tuple[float, float]  # a single key, in a form that Python can compare
+BEFORE_ALL, AFTER_ALL = (-math.inf, 0.0), (math.inf, 0.0)
 CLOCK_SLACK_MS = 60_000  # a time that jumps further than this into the future comes from a wrong clock
 
 
@@ -38,16 +39,16 @@ def stamp(run: Run, before: Cursor, ends_partition: bool) -> Run:
     return run._replace(after=run.after._replace(time=int(columns[TIME, -1]), ties=int(columns[TIES, -1])))
 
 
-def sort_keys(run: Run, partition_length: int, at_least: complex) -> Array:
+def sort_keys(run: Run, partition_length: int, at_least: Key) -> Array:
     """Keys that never fall, since a record cannot overtake the one before it in its partition."""
     columns = run.records.columns
     keys = columns[TIME] + (columns[TIES] - 0.5) * (1j / max(1, partition_length))
-    keys[:1] = np.maximum(keys[:1], at_least)
+    keys[:1] = np.maximum(keys[:1], complex(*at_least))
     return np.maximum.accumulate(keys)
 
 
-def as_pair(key: complex) -> tuple[float, float]:
-    """A key in a form that Python can compare."""
+def key_at(keys: Array, index: int) -> Key:
+    key = complex(keys[index])
     return key.real, key.imag
 
 

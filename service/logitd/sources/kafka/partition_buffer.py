@@ -6,13 +6,12 @@ from typing import Literal, NamedTuple
 
 from logitd.compiled.jit import Array
 from logitd.messages import Cursor, Partition
-from logitd.sources.kafka.order import BEFORE_ALL, sort_keys
+from logitd.sources.kafka.order import BEFORE_ALL, Key, key_at, sort_keys
 from logitd.sources.kafka.records.records import NO_RECORDS, OFFSET, TIES, TIME, Records, gathered
 from logitd.sources.kafka.records.runs import Run, compacted_in
 
-Side = Literal[
-    "left", "right"
-]  # as in `searchsorted`: whether records with an equal key come after or before
+# As in `searchsorted`: whether records with an equal key count as later or as earlier.
+Side = Literal["left", "right"]
 
 
 class Piece(NamedTuple):
@@ -52,10 +51,9 @@ class PartitionBuffer:
         self.fetched = cursor  # after the pieces
         self.pieces: deque[Piece] = deque()
         self.size = 0  # in bytes, as are the next two
-        self.capacity = 0
+        self.share = 0  # of the topic's budget, which is how much of it is fetched at once
         self.demand = 0.0  # what was handed on lately
-        self.bound = BEFORE_ALL  # no record that is still to be fetched has a lower key
-        self.was_evicted = False  # then `bound` is the very key of the next record
+        self.bound: Key = BEFORE_ALL  # no record that is still to be fetched has a lower key
         self.is_awaited = False  # the reader cannot go on without its next record
         self.is_caught_up = False  # it was fetched to its end, and is still being polled
         self.silent_since: float | None = time.monotonic()  # when a wait for its leader began
@@ -76,8 +74,8 @@ class PartitionBuffer:
         keys = sort_keys(run, self.first_end or 0, self.bound)
         self._add(Piece(run.records, keys, run.after))
         if len(keys):
-            self.bound = complex(keys[-1])
-        self.was_evicted = self.is_awaited = False
+            self.bound = key_at(keys, -1)
+        self.is_awaited = False
 
     def pass_loss(self, resume: Cursor) -> None:
         self._add(Piece(NO_RECORDS, NO_RECORDS.columns[TIME], resume, is_loss=True))
@@ -92,17 +90,16 @@ class PartitionBuffer:
 
     def note_fetch(self, has_open_transaction: bool, asked_at: int) -> None:
         """After all of a reply has been added."""
-        is_at_end = self.end is not None and self.fetched.offset >= self.end
-        self.is_caught_up = is_at_end and self.size < self.capacity
-        if is_at_end and not has_open_transaction:
+        self.is_caught_up = self.end is not None and self.fetched.offset >= self.end
+        if self.is_caught_up and not has_open_transaction:
             self.complete_at = asked_at
 
-    def take_until(self, key: complex, side: Side) -> list[Piece]:
+    def take_until(self, key: Key, side: Side) -> list[Piece]:
         """Hand on the records that come before this key."""
         taken = []
         while self.pieces:
             piece = self.pieces[0]
-            count = int(piece.keys.searchsorted(key, side))
+            count = int(piece.keys.searchsorted(complex(*key), side))
             if count < len(piece.keys):
                 if count:
                     taken.append(piece.first(count))
@@ -115,22 +112,18 @@ class PartitionBuffer:
             self.taken = taken[-1].after
         return taken
 
-    def evict_after(self, key: complex) -> None:
+    def evict_after(self, key: Key) -> None:
         """Forget the records from this key on, so that they are fetched again later."""
-        while (
-            self.pieces
-            and len(keys := self.pieces[-1].keys)
-            and (count := keys.searchsorted(key)) < len(keys)
-        ):
+        while self.pieces and len(keys := self.pieces[-1].keys) and key_at(keys, -1) >= key:
+            count = int(keys.searchsorted(complex(*key)))
             piece = self.pieces.pop()
             self.size -= piece.size
             self.fetched = self.pieces[-1].after if self.pieces else self.taken
-            self.bound = complex(keys[count])
-            self.was_evicted = True
+            self.bound = key_at(keys, count)
             self.is_caught_up = False
             self.complete_at = None
             if count:
-                self._add(piece.first(int(count)).copy())
+                self._add(piece.first(count).copy())
 
     def _add(self, piece: Piece) -> None:
         if not (len(piece.keys) or piece.is_loss) and self.pieces and not self.pieces[-1].is_loss:

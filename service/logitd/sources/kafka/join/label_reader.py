@@ -98,9 +98,10 @@ class LabelReader:
             states = {
                 number: (each.partition(), each.complete_at, each.grew_at) for number, each in short.items()
             }
+            if any(taken.values()):
+                self._buffer.note_taken(taken)
             for partition in short.values():
-                partition.is_awaited = True
-            self._buffer.note_taken(taken)
+                self._buffer.await_records(partition)
         for number, (place, complete_at, grew_at) in states.items():
             progress = self._progress[number]
             self._read(progress, place, taken[number], stop)
