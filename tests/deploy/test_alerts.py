@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from logitd.evaluate.quality import Scores
+from logitd.join_counts import JoinCounts
 from tests.deploy.files import ALERTS, ROOT, RULES
 from tests.observe.snapshots import samples, scores, snapshot
 from tests.support.programs import require
@@ -17,6 +18,7 @@ EXAMPLES, LAG = "logitd_examples_total", 'logitd_consumer_lag{partition="0"}'
 CAUGHT_UP = {"lag": {"0": 0}, "lag_seconds": {"0": 0.0}}
 BEHIND = {"lag": {"0": 5000}, "lag_seconds": {"0": 600.0}}
 IDLE = {EXAMPLES: f"5000x{MINUTES}"}
+SLOW = {EXAMPLES: f"0+10x{MINUTES}"}
 GROWING = {LAG: f"2000+500x{MINUTES}"}
 RARE = {"centre": -7.4, "spread": 1.0}  # about ten positives in 10,000
 
@@ -49,6 +51,14 @@ def rejecting(a_minute):
     return {'logitd_rejected_total{reason="bad_label"}': f"0+{a_minute}x{MINUTES}"}
 
 
+def joining(waiting_for="window", **more):
+    return worker(join=JoinCounts(1800.0, waiting_for=waiting_for), **more)
+
+
+def labels_until(minute, a_minute=9000):
+    return {"logitd_join_labels_total": f"0+{a_minute}x{minute} {a_minute * minute}x{MINUTES - minute}"}
+
+
 def one_label():
     return Scores(np.full(10_000, -9.0), np.zeros(10_000), np.ones(10_000))
 
@@ -66,6 +76,12 @@ CASES = {
     "all is skipped": (series(worker(**BEHIND), **IDLE, logitd_skipped_total=f"0+9x{MINUTES}"), []),
     "falling behind": (series(worker(**BEHIND), **GROWING), ["LagGrowing"]),
     "catching up": (series(worker(**BEHIND), **{LAG: f"900000-500x{MINUTES}"}), []),
+    "labels come": (series(joining(), **labels_until(MINUTES)), []),
+    "labels stopped two minutes ago": (series(joining(), **labels_until(MINUTES - 2)), ["LabelsSilent"]),
+    "labels stopped on a slow topic": (series(joining(), **labels_until(30), **SLOW), ["LabelsSilent"]),
+    "a pause in the labels of a slow topic": (series(joining(), **labels_until(90), **SLOW), []),
+    "the first window is open": (series(joining(**BEHIND), **labels_until(0), **IDLE), []),
+    "labels are held up": (series(joining("labels", **BEHIND), **labels_until(0), **IDLE), ["Stalled"]),
     "unsaved for long": (series(worker(unsaved_since=1.0)), ["CheckpointStale"]),
     "a tenth rejected": (series(worker(), **rejecting(6000)), ["RejectionsHigh"]),
     "all rejected": (series(worker(**BEHIND), **IDLE, **rejecting(50)), ["RejectionsHigh"]),

@@ -1,14 +1,16 @@
 import json
 import os
 import re
+import socket
 import subprocess
+from contextlib import suppress
 
 import pytest
 import yaml
 
 from tests.deploy.files import CHART, DASHBOARD, ROOT, RULES, output, settings_of
 from tests.support.cli import Service
-from tests.support.programs import eventually, require
+from tests.support.programs import eventually, free_port, require
 
 LEAST = {"kafka": {"bootstrapServers": "a:9092", "topic": "clicks"}}
 EVERYTHING = {
@@ -96,7 +98,7 @@ def test_values_reach_the_real_settings_model(objects):
         "login/username",
         "login/password",
     )
-    assert (worker.host, worker.port) == ("0.0.0.0", 8000)
+    assert (worker.host, worker.port) == ("::", 8000)
 
 
 def test_the_manual_s_example_works():
@@ -118,7 +120,7 @@ def test_a_real_replica_with_the_rendered_settings_follows_a_worker_and_passes_i
     (container,) = pod(objects["Deployment", "-replicas"])["containers"]
     options = {"env": os.environ | environment(container)}
     with Service("demo", "--state-dir", tmp_path, "--checkpoint-interval", 0.5, **options) as worker:
-        addresses = {"http://ads-logitd:8000": worker.url, "0.0.0.0": "127.0.0.1"}
+        addresses = {"http://ads-logitd:8000": worker.url, "::": "127.0.0.1"}
         with Service(*(addresses.get(word, word) for word in container["args"]), **options) as replica:
             eventually(lambda: replica.metric("logitd_replica_examples"))
             for probe in ["startupProbe", "livenessProbe", "readinessProbe"]:
@@ -174,3 +176,21 @@ def test_values_that_cannot_work_are_refused(values, advice):
     result = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
     assert result.returncode != 0
     assert advice in result.stderr
+
+
+def test_the_worker_passes_its_probes_over_ipv4_and_ipv6_while_kafka_is_away(objects, tmp_path):
+    (container,) = pod(objects["StatefulSet", ""])["containers"]
+    no_broker = "--bootstrap-servers", f"127.0.0.1:{free_port()}", "--topic", "clicks"
+    with Service(*container["args"], *no_broker, "--state-dir", tmp_path) as worker:
+        for host in ["127.0.0.1", *["[::1]"] * has_ipv6_loopback()]:
+            worker.url = f"http://{host}:{worker.port}"
+            for probe in ["startupProbe", "livenessProbe", "readinessProbe"]:
+                path = container[probe]["httpGet"]["path"]
+                eventually(lambda: worker.get(path)[0] == 200)  # noqa: B023
+        assert worker.metric("logitd_ready") == 0
+
+
+def has_ipv6_loopback():
+    with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True
+    return False

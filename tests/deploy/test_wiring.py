@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.deploy.files import ALERTS, DASHBOARD, ROOT, RULES, output
+from tests.kafka.clients import hours_ago, send_timed
 from tests.support.broker import Broker
 from tests.support.cli import Service, command
 from tests.support.programs import eventually, free_port, require
@@ -24,12 +25,13 @@ QUERIES = [target["expr"] for panel in BOARD["panels"] for target in panel.get("
 def worker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("worker")
     with Broker(brief=True) as broker:
-        topic = ["--bootstrap-servers", broker.address, "--topic", broker.create_topic("clicks")]
+        topic = ["--bootstrap-servers", broker.address, "--topic", broker.create_topic("shown")]
+        topic += ["--label-topic", "clicks", "--join-on", "id"]
         output(*command("produce", *topic, "--examples", EXAMPLES, "--rate", 0))
         settings = ["--state-dir", folder / "state", "--optimizer", "auto", "--checkpoint-interval", 1]
         with Service("run", *topic, *settings) as service:
             service.wait_for_examples(EXAMPLES)
-            service.topic = topic
+            service.broker = broker
             yield service
 
 
@@ -41,7 +43,6 @@ def ask(worker, tmp_path_factory):
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
     config["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{worker.port}"]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-    (folder / "bad.jsonl").write_text('{"label": "maybe", "features": {"a": 1}}\n')
     shutil.copy(ALERTS, folder)
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
 
@@ -62,7 +63,7 @@ def ask(worker, tmp_path_factory):
     ) as prometheus:
         try:
             eventually(scraped)
-            output(*command("produce", folder / "bad.jsonl", *worker.topic))
+            send_timed(worker.broker, "shown", [(0, hours_ago(1), b"bad")])
             eventually(lambda: ask("rate(logitd_rejected_total[5m]) > 0"))
             yield ask
         finally:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import json
 import threading
+import time
 from collections import defaultdict
 
 import confluent_kafka
@@ -13,6 +14,7 @@ from logitd.faults import Halt
 from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.kafka.source import KafkaSource
+from tests.support.cli import Service, summary
 from tests.support.programs import eventually
 
 
@@ -41,6 +43,48 @@ def send(broker, topic, values, partition=0, through=None, **fields):
     assert sender.flush(60) == 0
     assert not any(failures)
     return values
+
+
+def send_timed(broker, topic, records, **config):
+    """Each record is a partition, a time in milliseconds, and a value or an object."""
+    sender, failures = producer(broker, queue_buffering_max_messages=0, **config), []
+    eventually(lambda: sender.list_topics(topic, timeout=30).topics[topic].partitions)
+    for partition, moment, value in records:
+        sender.produce(
+            topic,
+            value if isinstance(value, bytes) else json.dumps(value).encode(),
+            partition=int(partition),
+            timestamp=int(moment),
+            on_delivery=lambda error, _: failures.append(error),
+        )
+    assert sender.flush(60) == 0
+    assert not any(failures)
+
+
+def hours_ago(hours):
+    return int(1000 * (time.time() - 3600 * hours))
+
+
+def run(broker, topic, state, *flags):
+    """The arguments of `logitd run`."""
+    return "run", "--bootstrap-servers", broker.address, "--topic", topic, "--state-dir", state, *flags
+
+
+def trained(values, path):
+    """The fingerprint of a model that has learned these messages from a file."""
+    path.write_bytes(
+        b"\n".join(each if isinstance(each, bytes) else json.dumps(each).encode() for each in values)
+    )
+    return summary("train", path)["fingerprint"]
+
+
+def through_kills(command, total, kills):
+    """The summary of a run that is killed at several points on its way."""
+    for kill in range(1, kills + 1):
+        with Service(*command, "--checkpoint-interval", 0.01) as worker:
+            goal = total * kill / (kills + 2)
+            eventually(lambda: (worker.metric("logitd_model_examples") or 0) >= goal, pause=0.001)  # noqa: B023
+    return summary(*command, "--stop-at-end")
 
 
 def consume(broker, topic):

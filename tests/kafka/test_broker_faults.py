@@ -1,10 +1,14 @@
 """Brokers that die, freeze and forget. We go on with nothing lost, or halt and name the loss."""
 
 import time
+from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.kafka.clients import Reading, examples, producer, read, reference, send
+from logitd.settings.model import Settings
+from logitd.sources.kafka.wire.cluster import Cluster
+from tests.kafka.clients import Reading, examples, hours_ago, producer, read, reference, send, send_timed
+from tests.kafka.relay import Relay
 from tests.support.broker import Broker, cluster
 from tests.support.programs import eventually
 
@@ -80,6 +84,30 @@ def leader_of(brokers, topic, partition):
     ]
 
 
+def test_a_backlog_on_several_brokers_comes_by_time(brokers, name):
+    topic, values, start = brokers[0].create_topic(name, partitions=6), examples(30_000), hours_ago(1)
+    send_timed(brokers[0], topic, [(n * n % 7 % 6, start + n, value) for n, value in enumerate(values)])
+    assert read(brokers[0], topic).in_order == values
+
+
+def test_a_broker_that_is_away_is_waited_for_a_while_and_then_passed(brokers, name, monkeypatch, caplog):
+    monkeypatch.setattr("logitd.sources.kafka.merge.PATIENCE_SECONDS", 3.0)
+    topic, values, start = brokers[0].create_topic(name, partitions=3), examples(300), hours_ago(1)
+    position = read(brokers[0], topic).position
+    send_timed(brokers[0], topic, [(n % 3, start + n, value) for n, value in enumerate(values)])
+    away, present = leader_of(brokers, topic, 0), leader_of(brokers, topic, 1)
+    with ExitStack() as outage:
+        outage.enter_context(away.frozen())
+        with Reading(present, topic, position) as reading:
+            reading.wait_for(200)
+            assert "out of time order" in caplog.text
+            outage.close()
+            reading.wait_for(300)
+    assert reading.in_order[:200] == [value for n, value in enumerate(values) if n % 3]
+    assert sorted(reading.in_order) == sorted(values)
+    eventually(lambda: len(producer(present).list_topics(timeout=30).brokers) == 3)
+
+
 @pytest.mark.parametrize("fault", [pytest.param("frozen", marks=pytest.mark.soak), "killed"])
 def test_a_leader_that_we_also_started_from_goes_away(brokers, name, fault):
     topic = brokers[0].create_topic(name, partitions=3, replicas=3)
@@ -108,3 +136,43 @@ def test_a_leader_that_we_also_started_from_goes_away(brokers, name, fault):
     assert reading.values == examples(300) * 3
     assert reading.records == reference(survivor, topic)
     assert reading.position.cursors["0"].mark != "0"
+
+
+def test_a_first_broker_that_leads_and_then_loses_the_controller_is_left(name):
+    """It goes on answering, as the leader that it still believes itself to be."""
+    controller, stale = Broker(brief=True), Broker(brief=True)
+    with Relay(controller.ports["CONTROLLER"]) as relay, ExitStack() as running:
+        advertised = f"PLAINTEXT://{controller.address},CONTROLLER://127.0.0.1:{relay.port}"
+        controller.properties["advertised.listeners"] = advertised
+        stale.cluster_id = controller.cluster_id
+        stale.properties |= {
+            "process.roles": "broker",
+            "node.id": 2,
+            "controller.quorum.voters": f"1@127.0.0.1:{relay.port}",
+            **{key: stale.properties[key].split(",")[0] for key in ("listeners", "advertised.listeners")},
+        }
+        for broker in (controller, stale):
+            running.push(broker)
+            broker.launch()
+        for broker in (controller, stale):
+            broker.wait()
+        eventually(lambda: len(producer(controller).list_topics(timeout=30).brokers) == 2)
+        with controller.admin() as admin:
+            admin.create_topics({name: {"assignments": {0: [2, 1]}}}, wait_for_metadata=True)
+        send(controller, name, examples(10))
+
+        def leader_seen_by(broker):
+            with closing(Cluster(Settings(bootstrap_servers=broker.address), name)) as asked:
+                return str(asked.metadata().leader(0).address)
+
+        with Reading(stale, name) as reading:
+            reading.wait_for(10)
+            relay.is_cut = True
+            eventually(lambda: leader_seen_by(controller) == controller.address)
+            send(controller, name, examples(10, 10))
+            reading.wait_for(20)
+        send(controller, name, examples(10, 20))
+        assert leader_seen_by(stale) == stale.address
+        with Reading(stale, name, reading.position) as restarted:
+            restarted.wait_for(10)
+    assert reading.values + restarted.values == examples(30)

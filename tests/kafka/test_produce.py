@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tests.kafka.clients import consume, examples, read
-from tests.support.cli import command, logitd
+from tests.support.cli import Service, command, logitd, summary
 from tests.support.programs import eventually
 
 
@@ -83,3 +83,13 @@ def test_a_signal_while_the_broker_is_frozen_ends_it_with_a_failure(broker, topi
             log = process.communicate(timeout=60)[1]
     assert process.returncode != 0
     assert "stopped before the brokers had acknowledged" in log
+
+
+@pytest.mark.parametrize("rate", [0, 4000], ids=["history", "live"])
+def test_the_built_in_stream_as_two_topics_joins_to_the_built_in_stream(broker, name, tmp_path, rate):
+    topics = "--bootstrap-servers", broker.address, "--topic", name, "--label-topic", f"{name}.clicks"
+    assert logitd("produce", *topics, "--examples", 5000, "--rate", rate).returncode == 0
+    window = "--label-window", "5s" if rate else "2m"
+    with Service("run", *topics, "--join-on", "id", *window, "--state-dir", tmp_path, "--json") as worker:
+        worker.wait_for_examples(5000)
+        assert worker.stop()["fingerprint"] == summary("demo", "--examples", 5000, "--rate", 0)["fingerprint"]

@@ -103,6 +103,7 @@ def test_only_committed_transactions_are_read_and_an_open_one_holds_back_the_end
     assert reading.values == kept
     assert reading.records == reference(broker, topic)
     assert reading.position.cursors["0"].offset == 70, "lag reaches zero although a marker comes last"
+    assert reading.source.compacted() == 0, "markers and aborted records leave gaps too"
     for offset in range(0, 70, 4):
         reading.position.cursors["0"] = Cursor(offset)
         expected = [value for at, value in reading.records["0"] if at >= offset]
@@ -114,7 +115,7 @@ def test_only_committed_transactions_are_read_and_an_open_one_holds_back_the_end
     assert live.values == kept + late
 
 
-def test_a_compacted_topic_has_gaps_and_no_lag_at_its_end(broker, name):
+def test_a_compacted_topic_has_gaps_and_no_lag_at_its_end(broker, name, caplog):
     topic = broker.create_topic(
         name, cleanup_policy="compact", segment_ms=100, min_cleanable_dirty_ratio=0.001
     )
@@ -127,6 +128,9 @@ def test_a_compacted_topic_has_gaps_and_no_lag_at_its_end(broker, name):
     reading = eventually(lambda: len((found := read(broker, topic)).values) == 8 and found)
     assert reading.records == reference(broker, topic)
     assert reading.position.cursors["0"].offset == reading.source.end_offsets()["0"] == 301
+    assert reading.source.compacted() == 293
+    assert f"Topic {topic} is compacted" in caplog.text
+    assert f"compaction removed 293 messages of topic {topic}" in caplog.text
 
 
 def test_a_topic_that_is_not_there_yet_is_waited_for_and_not_made(broker, name, caplog):

@@ -4,7 +4,11 @@ import base64
 import json
 import logging
 import os
+import socket
+import ssl
+import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs
 
 import pytest
@@ -13,15 +17,16 @@ from confluent_kafka import admin as rd
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from logitd.faults import Halt, Refusal
+from logitd.faults import Halt, Refusal, Unavailable
 from logitd.settings.model import flag, load
 from logitd.sources.kafka.source import KafkaSource
+from logitd.sources.kafka.wire import logins, security
 from logitd.sources.protocol import Rejection
 from tests.kafka.clients import Reading, consume, examples, read, send
 from tests.kafka.stand_in import StandIn
 from tests.support.broker import Broker
 from tests.support.cli import Service, logitd
-from tests.support.programs import eventually
+from tests.support.programs import eventually, require
 
 PASSWORD = "correct-horse-staple"
 AUTHORITY = trustme.CA()
@@ -225,6 +230,80 @@ def test_a_login_is_renewed_before_it_expires(broker, topic, caplog):
     assert "closed the connection" not in caplog.text
 
 
+def test_a_login_that_has_worked_is_tried_again_before_it_halts(broker, topic, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(logins, "PAUSES", (1.0,) * 4)
+    (password := tmp_path / "password").write_text(PASSWORD)
+    with Reading(
+        broker, topic, **unencrypted(broker, sasl_password=None, sasl_password_file=password)
+    ) as reading:
+        eventually(reading.source.ready)
+        password.write_text("wrong")
+        eventually(lambda: "refused a login that had worked" in caplog.text)
+        password.write_text(PASSWORD)
+        send(broker, topic, examples(1))
+        reading.wait_for(1)
+        password.write_text("wrong")
+        reading.wait_for_end()
+    assert reading.halt.reason == "access_denied"
+
+
+def test_oauth_extensions_are_sent_with_the_token(broker, monkeypatch):
+    sent, real = [], security.next_step
+    monkeypatch.setattr(security, "next_step", lambda *given: sent.append(real(*given)) or sent[-1])
+    extensions = "logicalCluster=lkc-1,identityPoolId=pool-2"
+    assert reads(broker, login(broker, "OAUTHBEARER", sasl_password=token(600), sasl_extensions=extensions))
+    assert sent[0].endswith(b"\x01logicalCluster=lkc-1\x01identityPoolId=pool-2\x01\x01")
+
+
+def test_aws_credentials_sign_the_login_and_a_source_that_is_away_is_waited_for(monkeypatch, tmp_path):
+    keys = {
+        "AccessKeyId": "MADEUP",
+        "SecretAccessKey": PASSWORD,
+        "Token": "t",
+        "Expiration": "2999-01-01T00:00:00Z",
+    }
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    with StandIn(lambda *_: (200, keys)) as source:
+        for name, value in {
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI": source.url,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_DEFAULT_REGION": "eu-west-1",
+            "HOME": str(tmp_path),
+        }.items():
+            monkeypatch.setenv(name, value)
+        settings = load({"security_protocol": "SASL_SSL", "sasl_mechanism": "AWS_MSK_IAM"})
+        signed = json.loads(security.next_step(security.mechanism(settings, "broker"), logins.Logins()))
+        source.away = True
+        with pytest.raises(Unavailable, match="source of AWS credentials"):
+            security.next_step(security.mechanism(settings, "broker"), logins.Logins())
+    assert (signed["action"], signed["x-amz-credential"][:7]) == ("kafka-cluster:Connect", "MADEUP/")
+
+
+def test_a_plain_openssl_authority_and_an_intermediate_alone_are_trusted_on_every_python(tmp_path):
+    def openssl(words):
+        subprocess.run([require("openssl"), *words.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    openssl(f"req -x509 {key} -subj /CN=root -keyout root.key -out root.pem")
+    openssl(
+        f"req -x509 {key} -subj /CN=middle -CA root.pem -CAkey root.key -keyout middle.key -out middle.pem"
+    )
+    for issuer in ("root", "middle"):
+        signed = f"-CA {issuer}.pem -CAkey {issuer}.key -addext subjectAltName=DNS:broker"
+        openssl(f"req -x509 {key} -subj /CN=broker {signed} -keyout broker.key -out broker.pem")
+        server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        server.load_cert_chain(tmp_path / "broker.pem", tmp_path / "broker.key")
+        client = security.tls_context(
+            load({"security_protocol": "SSL", "ssl_ca_file": tmp_path / f"{issuer}.pem"})
+        )
+        ours, theirs = socket.socketpair()
+        with ThreadPoolExecutor() as pool:
+            accepted = pool.submit(server.wrap_socket, theirs, server_side=True)
+            with client.wrap_socket(ours, server_hostname="broker") as line, accepted.result():
+                assert line.getpeercert()["issuer"] == ((("commonName", issuer),),)
+
+
 def test_a_protocol_or_mechanism_that_the_port_does_not_speak_is_named(broker, caplog):
     assert "expects TLS" in denial(broker, {"bootstrap_servers": f"127.0.0.1:{broker.ports['TLS']}"})
     assert "it offers PLAIN" in denial(broker, unencrypted(broker, mechanism="SCRAM-SHA-256"))
@@ -297,6 +376,16 @@ def test_a_frozen_broker_over_tls_is_waited_out(broker, topic, caplog, monkeypat
         ({"start_from": "yesterday"}, "--start-from takes"),
         ({"topic": "a,b"}, "one topic name"),
         ({"topic": None}, "--topic NAME"),
+        ({"sasl_extensions": "pool_id=1"}, "a key is letters only"),
+        ({"label_topic": "clicks"}, "needs --join-on"),
+        ({"join_on": "id"}, "--join-on needs --label-topic"),
+        ({"label_topic": "clicks", "join_on": "id", "label_window": "30"}, "with its unit"),
+        ({"label_topic": "open", "join_on": "id"}, "needs --where and --label-where"),
+        ({"label_topic": "clicks", "join_on": "id", "format": "vw"}, "no field to join on"),
+        (
+            {"label_topic": "clicks", "join_on": "id", "dead_letter_topic": "clicks"},
+            "must differ from --label-topic",
+        ),
         ({"format": "csv"}, "a topic cannot hold"),
     ],
 )

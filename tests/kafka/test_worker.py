@@ -8,19 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from tests.kafka.clients import consume, delete_before, examples, producer, send
+from tests.kafka.clients import (
+    consume,
+    delete_before,
+    examples,
+    hours_ago,
+    producer,
+    run,
+    send,
+    send_timed,
+    trained,
+)
 from tests.support.broker import Broker
 from tests.support.cli import Service, logitd, summary
 from tests.support.programs import eventually, missing
-
-
-def run(broker, topic, state, *flags):
-    return "run", "--bootstrap-servers", broker.address, "--topic", topic, "--state-dir", state, *flags
-
-
-def trained(values, path):
-    path.write_bytes(b"\n".join(values))
-    return summary("train", path)["fingerprint"]
 
 
 def test_a_topic_gives_the_model_of_a_file_however_batched_and_across_a_restart(broker, topic, tmp_path):
@@ -126,7 +127,7 @@ def test_a_worker_stays_healthy_while_its_broker_is_away_and_stops_while_it_is_f
         worker.wait_for_examples(100)
         broker.kill()
         eventually(lambda: worker.get("/readyz")[0] == 503)
-        assert worker.get("/healthz")[0] == 200
+        assert worker.get("/healthz")[0] == worker.get("/readyz/model")[0] == 200
         broker.start()
         send(broker, "clicks", examples(50))
         worker.wait_for_examples(150)
@@ -178,3 +179,24 @@ def test_a_refused_dead_letter_halts_a_worker_that_stays_up_and_no_checkpoint_pa
     mended = summary(*run(broker, topic, tmp_path, *flags, f"{topic}.roomy", "--stop-at-end"))
     assert (mended["examples"], mended["rejected"]) == (20, 1)
     assert [letter.value for letter in consume(broker, f"{topic}.roomy")["0"]] == [b"x" * 5000]
+
+
+def test_lag_grows_while_halted(broker, topic, tmp_path):
+    send(broker, topic, [b"broken"] * 1000)
+    with Service(*run(broker, topic, tmp_path)) as worker:
+        eventually(lambda: worker.metric("logitd_halted", reason="rejections"))
+        send(broker, topic, examples(50))
+        eventually(lambda: worker.metric("logitd_consumer_lag") == 1050)
+
+
+def test_a_flood_on_all_partitions_is_put_back_on_all_of_them(broker, name, tmp_path):
+    topic, start = broker.create_topic(name, partitions=3), hours_ago(1)
+    values = [*examples(300), *(value.replace(b"label", b"clicked") for value in examples(6000, 300))]
+    send_timed(broker, topic, [(n % 3, start + n, value) for n, value in enumerate(values)])
+    command = run(broker, topic, tmp_path / "state", "--stop-at-end")
+    assert logitd(*command).returncode == 1
+    mended = summary(*command, "--label-field", "clicked")
+    assert (mended["rejected"], mended["fingerprint"]) == (
+        0,
+        trained(examples(6300), tmp_path / "clean.jsonl"),
+    )

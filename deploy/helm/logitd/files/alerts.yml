@@ -28,6 +28,7 @@ groups:
             + rate(logitd_skipped_total{job="logitd"}[5m])
             + sum without (reason) (rate(logitd_rejected_total{job="logitd"}[5m])) == 0
           unless ignoring (reason) logitd_halted{job="logitd"}
+          unless ignoring (reason) logitd_join_waiting{job="logitd", reason="window"} == 1
         for: 5m
         labels: {severity: critical}
         annotations: {summary: Records are waiting and none are being read.}
@@ -56,6 +57,18 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: More than one message is rejected for every twenty that are learned.}
+
+      # No label, where the model's label rate promises twenty. A model that has never had one expects 1%.
+      - alert: LogitdLabelsSilent
+        expr: |
+          increase(logitd_examples_total{job="logitd"}[2m])
+            * (logitd_label_rate{job="logitd"} > 0 or logitd_label_rate{job="logitd"} + 0.01) > 20
+            and increase(logitd_join_labels_total{job="logitd"}[2m]) == 0
+          or increase(logitd_examples_total{job="logitd"}[1h])
+            * (logitd_label_rate{job="logitd"} > 0 or logitd_label_rate{job="logitd"} + 0.01) > 20
+            and increase(logitd_join_labels_total{job="logitd"}[1h]) == 0
+        labels: {severity: critical}
+        annotations: {summary: Examples flow while no labels come; all will be learned as negative.}
 
   # Each asks for a difference that is both large and beyond chance, so that a rare label raises no alarm.
   - name: logitd-quality

@@ -110,12 +110,17 @@ def _in_order(taken: Taken) -> list[Records]:
     """The records in runs, and then an empty run for the cursors that lie beyond their last records."""
     partitions = tuple(partition for partition, _ in taken)
     owned = [(owner, piece) for owner, (_, pieces) in enumerate(taken) for piece in pieces if len(piece.keys)]
-    runs = []
-    if parts := [piece.records for _, piece in owned]:
-        records = replace(gathered(parts) if len(parts) > 1 else parts[0], partitions=partitions)
-        records.columns[OWNER] = np.repeat([owner for owner, _ in owned], [len(part) for part in parts])
-        order = np.argsort(np.concatenate([piece.keys for _, piece in owned]), kind="stable")
-        runs = [records[order[first : first + RUN_RECORDS]] for first in range(0, len(order), RUN_RECORDS)]
+    # The pieces of a single partition are in order already, and need not be copied together.
+    groups = [owned] if len(taken) > 1 and owned else [[each] for each in owned]
+    runs = [run for group in groups for run in _sorted(group, partitions)]
     ends = {owner: int(piece.records.columns[OFFSET, -1]) + 1 for owner, piece in owned}
     beyond = tuple(each for owner, each in enumerate(partitions) if each.cursor.offset != ends.get(owner))
     return [*runs, replace(NO_RECORDS, partitions=beyond)] if beyond else runs
+
+
+def _sorted(owned: list[tuple[int, Piece]], partitions: tuple[Partition, ...]) -> list[Records]:
+    parts = [piece.records for _, piece in owned]
+    records = replace(gathered(parts) if len(parts) > 1 else parts[0], partitions=partitions)
+    records.columns[OWNER] = np.repeat([owner for owner, _ in owned], [len(part) for part in parts])
+    order = np.argsort(np.concatenate([piece.keys for _, piece in owned]), kind="stable")
+    return [records[order[first : first + RUN_RECORDS]] for first in range(0, len(order), RUN_RECORDS)]

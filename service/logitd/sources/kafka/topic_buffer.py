@@ -1,7 +1,7 @@
 """A topic's partition buffers, between the fetcher threads and the reader, within one budget of bytes.
 
-Until the budget is used up, any partition may be fetched. After that, only those that hold back the earlier half of
-the records may be, so that the reader can take that half at once. At twice the budget, the latest records are evicted.
+Until the budget is used up, any partition may be fetched. After that, only those that hold back the earlier half
+of the records may be, so that the reader can take that half at once. At twice the budget, the latest are evicted.
 """
 
 import math
