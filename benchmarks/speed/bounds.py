@@ -16,7 +16,7 @@ import numpy as np
 from kafka import KafkaProducer
 
 from benchmarks.speed import contenders as who
-from benchmarks.speed import shapes
+from benchmarks.speed import join, shapes
 from benchmarks.speed.comparisons import MAIN_EXAMPLES, Comparison, Contenders
 from benchmarks.speed.lab import FEW, Data, Lab
 from benchmarks.speed.serving import PATIENCE_SECONDS, Server, unlabelled
@@ -37,7 +37,9 @@ class Bound(NamedTuple):
 
 
 def bounds(lab: Lab) -> Iterator[Bound]:
-    yield Bound("idle topic, from send to learned, 99th percentile", "ms", partial(_idle_delay, lab))
+    for partitions in (1, 48, 1000):
+        work = f"idle topic of {partitions:,} partition(s), from send to learned, 99th percentile"
+        yield Bound(work, "ms", partial(_idle_delay, lab, partitions))
     for path in ("/metrics", "/predict"):
         yield Bound(f"{path} while learning flat out, 99th percentile", "ms", partial(_busy_delay, lab, path))
     yield Bound("10 million features, longest stall at a checkpoint", "s", partial(_stall, lab), True)
@@ -45,7 +47,15 @@ def bounds(lab: Lab) -> Iterator[Bound]:
     yield Bound("--help", "s", lambda: timed(command("--help"))[0])
     yield Bound("a settings error", "s", lambda: timed(command("train", "-", "--l1", "x"), status=2)[0])
     yield Bound("first compile, with its notice", "s", partial(_first_compile, lab), True)
-    yield Bound("a small model's worker, peak memory", "MB", partial(_peak_memory, lab), True)
+    small = lab.data(shapes.SMALL, MAIN_EXAMPLES)
+    for work, data in {"": small, " on 1,000 partitions": small._replace(partitions=1000)}.items():
+        yield Bound(
+            f"a small model's worker{work}, peak memory", "MB", partial(_topic_memory, lab, data), True
+        )
+    for work, joined in {"--label-topic": True, "joined beforehand": False}.items():
+        yield Bound(
+            f"20 million examples, {work}, peak memory", "MB", partial(_join_memory, lab, joined), True
+        )
 
 
 def large_beside_small(lab: Lab) -> Comparison:
@@ -108,9 +118,9 @@ def _delays(lab: Lab, worker: Server, topic: str) -> Iterator[float]:
                 yield time.perf_counter() - started
 
 
-def _idle_delay(lab: Lab) -> float:
+def _idle_delay(lab: Lab, partitions: int) -> float:
     with ExitStack() as stack:
-        topic = lab.empty_topic()
+        topic = lab.empty_topic(partitions)
         delays = stack.enter_context(closing(_delays(lab, _worker(lab, stack, topic), topic)))
         return 1000 * float(np.percentile([next(delays) for _ in range(150)], 99))
 
@@ -156,11 +166,20 @@ def _first_compile(lab: Lab) -> float:
     return seconds
 
 
-def _peak_memory(lab: Lab) -> float:
-    data = lab.data(shapes.SMALL, MAIN_EXAMPLES)
+def _topic_memory(lab: Lab, data: Data) -> float:
     who.our_run(lab, data.few()).run()  # compiling is not what is measured
+    return _peak_memory(lab, who.topic_flags(lab, data), data.count)
+
+
+def _join_memory(lab: Lab, joined: bool) -> float:
+    who.learn("run", *join.filled(lab, FEW, joined), "--state-dir", lab.fresh_state(), "--stop-at-end")
+    count = lab.scaled(join.EXAMPLES)
+    return _peak_memory(lab, join.filled(lab, count, joined), count)
+
+
+def _peak_memory(lab: Lab, topic_flags: list[Any], examples: int) -> float:
     with ExitStack() as stack:
-        worker = _worker(lab, stack, lab.topic(data, "json"))
-        _wait_for(worker, data.count, pause=0.1)
+        worker = Server(stack, command("run", *topic_flags, "--state-dir", lab.fresh_state()))
+        _wait_for(worker, examples, pause=0.1)
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.speed import contenders as who
-from benchmarks.speed import serving, shapes
+from benchmarks.speed import join, serving, shapes
 from benchmarks.speed.lab import Data, Lab
 from benchmarks.speed.shapes import CLICKS
 from benchmarks.speed.timing import Contender
@@ -47,6 +47,11 @@ def _on_topics(lab: Lab) -> Iterator[Comparison]:
         "TLS": other._replace(tls=True),
     }.items():
         yield Comparison(f"run, {work}", partial(_beside_vw, lab, data))
+    for partitions in (48, 1000):
+        yield Comparison(
+            f"run, {partitions:,} partitions in time order", partial(_partitions, lab, partitions)
+        )
+    yield Comparison("run --label-topic", partial(join.contenders, lab))
     yield Comparison("run, Avro", partial(_avro, lab))
 
 
@@ -82,6 +87,12 @@ def _where(lab: Lab, data: Data, layout: str = "json") -> tuple[str, str]:
 
 def _beside_vw(lab: Lab, data: Data, _: ExitStack) -> Contenders:
     return who.our_run(lab, data), who.vw_on_topic(lab, data)
+
+
+def _partitions(lab: Lab, partitions: int, _: ExitStack) -> Contenders:
+    data = lab.data(CLICKS, MAIN_EXAMPLES)
+    one = replace(who.our_run(lab, data), name="logitd on one partition")
+    return who.our_run(lab, data._replace(partitions=partitions)), one
 
 
 def _real_stream(lab: Lab, path: Path, stack: ExitStack) -> Contenders:

@@ -170,7 +170,7 @@ class Reading:
 
     def wait_for(self, count):
         eventually(lambda: sum(len(run.offsets) for run in self.runs) >= count or not self.thread.is_alive())
-        assert self.halt is None
+        assert self.halt is None, self.halt
 
     def wait_for_end(self):
         eventually(lambda: not self.thread.is_alive())

@@ -89,10 +89,12 @@ class FetchSupervisor(threading.Thread):
         return [failure for fetcher in self._fetchers.values() for failure in fetcher.failures]
 
     def _refresh(self) -> None:
-        if any(isinstance(failure, DataLoss) for failure in self._failures()):
+        if has_loss := any(isinstance(failure, DataLoss) for failure in self._failures()):
             for fetcher in self._fetchers.values():
                 fetcher.checked.wait(1.0)  # losses come together
         failed = {address: (each.metadata, list(each.failures)) for address, each in self._fetchers.items()}
+        if has_loss or not self._buffer.is_verified:
+            self._cluster.metadata()  # so that two brokers are heard, in case one is out of date
         metadata = self._existing_topic()
         if self._is_new_topic(metadata):  # first, since a topic that was made again would pass for a loss
             self._start_topic(metadata)
