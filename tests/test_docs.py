@@ -1,58 +1,18 @@
 """The docs are run, not trusted."""
 
-import os
 import re
 import runpy
-import shlex
-import subprocess
-import sys
-from pathlib import Path
-
-import pytest
 
 from logitd.settings.model import Settings, flag
-from tests.support.cli import command
+from tests.support.docs import DOCS, assert_prints_what_it_shows
 from tests.support.programs import free_port, require
-
-DOCS = Path(__file__).parents[1] / "docs"
-FRACTION = r"[-+]?\d+\.\d+"
-END_OF_BLOCK = "-- end of block --"
-
-
-def run_blocks(blocks, folder):
-    """What each block printed. One shell runs them all, and stops at the first command that fails."""
-    (folder / "logitd").write_text(f'#!/bin/sh\nexec {shlex.join(command())} "$@"\n')
-    (folder / "logitd").chmod(0o700)
-    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + f"echo '{END_OF_BLOCK}'\n".join(blocks)
-    path = os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.environ["PATH"]])
-    result = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script.replace("9465", str(free_port()))],
-        cwd=folder,
-        env=os.environ | {"PATH": path, "COLUMNS": "100", "no_proxy": "localhost"},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.split(END_OF_BLOCK)
-
-
-def shape(text):
-    """Less what may differ between machines: digits, the checkpoint's number, and drawings."""
-    return re.sub(r'(?<="checkpoint":)\d+|[\s─■▁-█]', "", re.sub(FRACTION, "#", text))
 
 
 def test_the_walkthrough_prints_what_it_shows(tmp_path):
     require("curl")
-    page = (DOCS / "walkthrough.md").read_text()
-    steps = re.findall(r"```sh\n([^`]*)```(?:(?:(?!```).)*```text\n([^`]*)```)?", page, re.DOTALL)
-    assert len(steps) == page.count("```sh")
-    assert sum(bool(shown) for _, shown in steps) == page.count("```text") > 0
-    for (_, shown), printed in zip(steps, run_blocks([block for block, _ in steps], tmp_path), strict=True):
-        assert shape(printed).endswith(shape(shown))
-        numbers = [float(number) for number in re.findall(FRACTION, shown)]
-        found = [float(number) for number in re.findall(FRACTION, printed)]
-        assert found[len(found) - len(numbers) :] == pytest.approx(numbers, abs=0.02)
+    assert_prints_what_it_shows(
+        (DOCS / "walkthrough.md").read_text().replace("9465", str(free_port())), tmp_path
+    )
     assert '"country=de","category"' in (tmp_path / "weights.csv").read_text()
 
 

@@ -135,7 +135,8 @@ def _argument_options(name: str, annotation: Any) -> dict[str, Any]:
     if get_origin(annotation) is tuple:
         return {"action": "append", "metavar": "A,B"}
     literals = [kind for kind in (annotation, *get_args(annotation)) if get_origin(kind) is Literal]
-    return {"metavar": "|".join(get_args(literals[0])) if literals else name.rpartition("_")[2].upper()}
+    noun = "field" if name.endswith("_on") else name.rpartition("_")[2]
+    return {"metavar": "|".join(get_args(literals[0])) if literals else noun.upper()}
 
 
 class _VersionAction(argparse.Action):

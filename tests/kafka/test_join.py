@@ -20,6 +20,7 @@ from tests.kafka.clients import (
     trained,
 )
 from tests.support.cli import Service, logitd, summary
+from tests.support.docs import DOCS, assert_prints_what_it_shows
 from tests.support.programs import eventually
 
 MINUTE = 60_000
@@ -287,3 +288,9 @@ def test_ids_that_never_match_are_named(site):
     site.click([(1000 + n, start) for n in range(200)])
     assert "name no example" in logitd("check", *site.command()[1:]).stdout
     assert "no label has matched" in logitd(*site.command("--stop-at-end")).stderr
+
+
+def test_the_manual_s_walkthrough_prints_what_it_shows(broker, tmp_path):
+    assert_prints_what_it_shows(
+        (DOCS / "join.md").read_text().replace("localhost:9092", broker.address), tmp_path
+    )

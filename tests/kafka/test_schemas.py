@@ -18,8 +18,9 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from logitd.faults import Refusal
-from tests.kafka.clients import Reading, read, send
+from tests.kafka.clients import Reading, read, run, send
 from tests.kafka.stand_in import StandIn
+from tests.support.cli import Service
 from tests.support.programs import eventually
 
 IN_HEADER = {"schema.id.serializer": header_schema_id_serializer}
@@ -134,6 +135,16 @@ def test_a_registry_that_is_away_pauses_reading_and_loses_nothing(broker, topic,
         registry.away = False
         reading.wait_for(3)
     assert parsed(reading) == values
+
+
+def test_avro_labels_are_joined_to_avro_examples(broker, topic, registry, write, tmp_path):
+    kind = record(id="long", type="string", age="double")
+    write(kind, *({"id": n % 8, "type": "view" if n < 8 else "click", "age": 1.0} for n in range(10)))
+    join = ["--label-topic", topic, "--join-on", "id", "--where", "type=view", "--label-where", "type=click"]
+    avro = ["--format", "avro", "--schema-registry-url", registry.url, "--label-window", "1s", "--json"]
+    with Service(*run(broker, topic, tmp_path, *join, *avro)) as worker:
+        worker.wait_for_examples(8)
+        assert worker.stop()["label_rate"] == 0.25
 
 
 def test_a_wrong_registry_password_or_address_halts(broker, topic, registry, write):

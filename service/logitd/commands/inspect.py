@@ -7,7 +7,7 @@ from typing import Any
 from logitd.checkpoint.models import USAGE_ARRAYS, load_model, usage_of, why_useless
 from logitd.checkpoint.series import Checkpoints, Stored, checkpoints_at
 from logitd.features.rows import INTERCEPT
-from logitd.messages import Position
+from logitd.messages import LabelPosition, Position
 from logitd.model.strongest import strongest_features, terms_by_effect
 from logitd.settings.model import Settings
 
@@ -20,7 +20,7 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
     described = header.summary | {
         "model": model.identity._asdict(),
         "settings": header.settings,
-        "position": {kind: _position(position) for kind, position in header.ledger.positions.items()},
+        "position": _positions(header.ledger.positions),
         "checkpoints": [_checkpoint(checkpoints, stored) for stored in checkpoints.stored()],
         "fields": fields[: settings.top],
         "crosses": crosses,
@@ -36,7 +36,14 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
     return 0
 
 
-def _position(position: Position) -> dict[str, Any]:
+def _positions(positions: dict[str, Position]) -> dict[str, Any]:
+    described = {kind: _position(position) for kind, position in positions.items()}
+    if labels := positions.get("kafka", Position()).labels:
+        described["labels"] = _position(labels)
+    return described
+
+
+def _position(position: Position | LabelPosition) -> dict[str, Any]:
     offsets = {partition: cursor.offset for partition, cursor in position.cursors.items()}
     return {"identity": position.identity, "next_offsets": offsets, "losses": position.losses}
 

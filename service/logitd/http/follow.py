@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from logitd.checkpoint import format
 from logitd.checkpoint.models import arrays_needed, take_model
 from logitd.faults import Refusal
+from logitd.http.client import trusting
 from logitd.http.model_routes import NUMBER_HEADER
 from logitd.model.model import Model
 
@@ -28,15 +29,21 @@ class WorkerFollower:
 
     def fetch(self) -> Model | None:
         """The model that --model names; None if the worker has no new checkpoint."""
-        kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
         try:
-            with closing(kind(self._parts.netloc, timeout=TIMEOUT_SECONDS)) as connection:
+            with closing(self._connect()) as connection:
                 connection.request("GET", self._path, headers=self._headers)
                 response = connection.getresponse()
                 return None if response.status == 304 else self._take(response)
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise Refusal(f"{self._address} cannot be reached: {cause}") from None
+
+    def _connect(self) -> http.client.HTTPConnection:
+        if self._parts.scheme == "https":
+            return http.client.HTTPSConnection(
+                self._parts.netloc, timeout=TIMEOUT_SECONDS, context=trusting()
+            )
+        return http.client.HTTPConnection(self._parts.netloc, timeout=TIMEOUT_SECONDS)
 
     def _take(self, response: http.client.HTTPResponse) -> Model:
         number = response.getheader(NUMBER_HEADER, "")

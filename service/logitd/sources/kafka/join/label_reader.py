@@ -29,6 +29,7 @@ from logitd.sources.skips import with_skips
 
 PREFIX = "labels/"  # of the label partitions' names, as --skip and --accept-loss take them
 MOST_UNREADABLE = 100  # in a row on one partition
+FEW_UNREADABLE = 3  # enough, if none could be read
 _HINTS = HINTS | {
     "missing_id": "it has no string or number to join on; check --label-join-on and --label-where"
 }
@@ -107,7 +108,7 @@ class LabelReader:
             self._read(progress, place, taken[number], stop)
             if complete_at:
                 self._note_gaps(progress.note_end(complete_at, grew_at))
-        if self._first_unreadable and not self._counts.read:
+        if self._first_unreadable and self._counts.unreadable >= FEW_UNREADABLE and not self._counts.read:
             raise _unreadable("no label message can be read, beginning with " + self._first_unreadable)
         self._counts.held = self.table.count
         return any(taken.values())
