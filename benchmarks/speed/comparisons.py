@@ -43,7 +43,6 @@ def _on_topics(lab: Lab) -> Iterator[Comparison]:
         "five small fields": lab.data(shapes.SMALL, MAIN_EXAMPLES),
         **{codec: other._replace(codec=codec) for codec in ("lz4", "snappy", "zstd", "gzip")},
         "one record a batch": other._replace(batch_records=1),
-        "12 partitions": other._replace(partitions=12),
         "TLS": other._replace(tls=True),
     }.items():
         yield Comparison(f"run, {work}", partial(_beside_vw, lab, data))

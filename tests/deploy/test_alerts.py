@@ -18,6 +18,7 @@ EXAMPLES, LAG = "logitd_examples_total", 'logitd_consumer_lag{partition="0"}'
 CAUGHT_UP = {"lag": {"0": 0}, "lag_seconds": {"0": 0.0}}
 BEHIND = {"lag": {"0": 5000}, "lag_seconds": {"0": 600.0}}
 IDLE = {EXAMPLES: f"5000x{MINUTES}"}
+MATCHING = {"logitd_join_matched_labels_total": f"0+9000x{MINUTES}"}
 SLOW = {EXAMPLES: f"0+10x{MINUTES}"}
 GROWING = {LAG: f"2000+500x{MINUTES}"}
 RARE = {"centre": -7.4, "spread": 1.0}  # about ten positives in 10,000
@@ -80,6 +81,7 @@ CASES = {
     "labels stopped two minutes ago": (series(joining(), **labels_until(MINUTES - 2)), ["LabelsSilent"]),
     "labels stopped on a slow topic": (series(joining(), **labels_until(30), **SLOW), ["LabelsSilent"]),
     "a pause in the labels of a slow topic": (series(joining(), **labels_until(90), **SLOW), []),
+    "a backlog whose labels are read": (series(joining(None, **BEHIND), **labels_until(5), **MATCHING), []),
     "the first window is open": (series(joining(**BEHIND), **labels_until(0), **IDLE), []),
     "labels are held up": (series(joining("labels", **BEHIND), **labels_until(0), **IDLE), ["Stalled"]),
     "unsaved for long": (series(worker(unsaved_since=1.0)), ["CheckpointStale"]),

@@ -252,6 +252,11 @@ def test_wrong_clocks_lose_nothing_stall_nothing_and_make_no_negatives(site):
     assert learned(site, window="10m")["fingerprint"] == site.joined(10 * MINUTE)
 
 
+def test_examples_with_a_slow_clock_do_not_hurry_those_before_them(site):
+    site.show([(now := hours_ago(0)) - 605_000] * 5 + [now - 550_000] * 5 + [hours_ago(5)] * 60)
+    assert learned(site, window="10m")["examples"] == 5
+
+
 def test_examples_that_come_hours_out_of_order_still_find_their_labels(site):
     start = hours_ago(10)
     site.click([(n, start + 1000 * n) for n in range(2000, 2100, 2)])

@@ -59,14 +59,20 @@ groups:
         annotations: {summary: More than one message is rejected for every twenty that are learned.}
 
       # No label, where the model's label rate promises twenty. A model that has never had one expects 1%.
+      # A worker in a backlog may have read all its labels long before it matches them.
       - alert: LogitdLabelsSilent
         expr: |
-          increase(logitd_examples_total{job="logitd"}[2m])
-            * (logitd_label_rate{job="logitd"} > 0 or logitd_label_rate{job="logitd"} + 0.01) > 20
-            and increase(logitd_join_labels_total{job="logitd"}[2m]) == 0
-          or increase(logitd_examples_total{job="logitd"}[1h])
-            * (logitd_label_rate{job="logitd"} > 0 or logitd_label_rate{job="logitd"} + 0.01) > 20
-            and increase(logitd_join_labels_total{job="logitd"}[1h]) == 0
+          (
+            increase(logitd_examples_total{job="logitd"}[2m])
+              * (logitd_label_rate{job="logitd"} > 0 or logitd_label_rate{job="logitd"} + 0.01) > 20
+              and increase(logitd_join_labels_total{job="logitd"}[2m]) == 0
+            or increase(logitd_examples_total{job="logitd"}[1h])
+              * (logitd_label_rate{job="logitd"} > 0 or logitd_label_rate{job="logitd"} + 0.01) > 20
+              and increase(logitd_join_labels_total{job="logitd"}[1h]) == 0
+          ) unless (
+            increase(logitd_join_matched_labels_total{job="logitd"}[2m]) > 0
+            and max without (partition) (logitd_consumer_lag_seconds{job="logitd"}) > 60
+          )
         labels: {severity: critical}
         annotations: {summary: Examples flow while no labels come; all will be learned as negative.}
 

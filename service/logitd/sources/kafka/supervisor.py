@@ -92,28 +92,28 @@ class FetchSupervisor(threading.Thread):
         if has_loss := any(isinstance(failure, DataLoss) for failure in self._failures()):
             for fetcher in self._fetchers.values():
                 fetcher.checked.wait(1.0)  # losses come together
-        failed = {address: (each.metadata, list(each.failures)) for address, each in self._fetchers.items()}
+        reports = {address: (each.metadata, list(each.failures)) for address, each in self._fetchers.items()}
         if has_loss or not self._buffer.is_verified:
             self._cluster.metadata()  # so that two brokers are heard, in case one is out of date
         metadata = self._existing_topic()
         if self._is_new_topic(metadata):  # first, since a topic that was made again would pass for a loss
             self._start_topic(metadata)
         else:
-            self._retire([at for at, (then, failures) in failed.items() if failures or then != metadata])
-            self._handle_failures(
-                [
-                    each
-                    for then, failures in failed.values()
-                    for each in failures
-                    if _stands(each, then, metadata)
-                ]
-            )
-        if not (self._buffer.is_verified or self._buffer.prefix):  # once, and for both topics
-            self.config_problems = config_problems(self._cluster, self._settings)
-            for problem in self.config_problems:
-                log.warning("%s", problem.text, extra={"finding": problem.kind})
+            self._retire([at for at, (then, failures) in reports.items() if failures or then != metadata])
+            failed = [(failure, then) for then, failures in reports.values() for failure in failures]
+            self._handle_failures([failure for failure, then in failed if _stands(failure, then, metadata)])
+        if not self._buffer.is_verified:
+            self._check_config()
         self._buffer.is_verified = True
         self._start_fetchers(metadata)
+
+    def _check_config(self) -> None:
+        if (
+            not self._buffer.prefix
+        ):  # the label topic's is checked here too, since its supervisor comes and goes
+            self.config_problems = config_problems(self._cluster, self._settings)
+        for problem in self.config_problems:
+            log.warning("%s", problem.text, extra={"finding": problem.kind})
 
     def _existing_topic(self) -> TopicMetadata:
         """Halts if it is not the model's topic, or has been deleted."""

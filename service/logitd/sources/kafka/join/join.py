@@ -109,9 +109,8 @@ class LabelJoin:
         """The run, in as many parts as it takes. Under --stop-at-end, not the part whose windows are open."""
         times = run.columns[TIME].copy()
         if self._audit.counted_from is None:
-            is_resumed = (
-                run.columns[OFFSET, 0] > 0
-            )  # then the labels of the first window may be for earlier examples
+            # Then the labels of the first window may be for earlier examples.
+            is_resumed = run.columns[OFFSET, 0] > 0
             self._audit.counted_from = int(times[0]) + (self._window if is_resumed else -EARLY_MS)
         self._hold_labels_for(times)
         first = 0
@@ -142,7 +141,7 @@ class LabelJoin:
         warn_at = time.monotonic() + _WARNING_SECONDS
         while self._labels.complete_until() < (closes := int(times[0]) + self._window):
             is_open = closes > now_ms()
-            if is_open and _is_ahead_of_the_next(times):
+            if is_open and self._is_ahead_of_its_neighbours(times):
                 times[0] = np.median(times[1 : 1 + FEW])
                 continue
             self.counts.waiting_for = "window" if closes + GRACE_MS + QUIET_MS > now_ms() else "labels"
@@ -159,6 +158,13 @@ class LabelJoin:
                 self._labels.wait(closes, _TICK)
         self.counts.waiting_for = None
         return True
+
+    def _is_ahead_of_its_neighbours(self, times: Array) -> bool:
+        """Whether the first is dated well after those before it and those that follow, whom it would hold up."""
+        following = times[1 : 1 + FEW]
+        if len(following) < 10:
+            return False
+        return bool(times[0] > max(self._labelled_until, np.median(following)) + CLOCK_SLACK_MS)
 
     def _labelled(self, records: Records, times: Array, stop: Event) -> Messages:
         messages = self._values.messages(records, stop)
@@ -200,9 +206,3 @@ class LabelJoin:
             self._warn_if_none_matched(counts.read)
             found = (f"{count:,}" for count in (counts.matched.total, counts.late.total, counts.unmatched))
             log.info("labels: %s matched, %s late, %s unmatched", *found)
-
-
-def _is_ahead_of_the_next(times: Array) -> bool:
-    """Whether the first time is well after most of those that follow, which waiting for it would hold up."""
-    following = times[1 : 1 + FEW]
-    return len(following) >= 10 and bool(times[0] > np.median(following) + CLOCK_SLACK_MS)
