@@ -25,6 +25,7 @@ def test_an_example_is_positive_exactly_when_a_label_lies_in_its_span(labels, ex
     table = LabelTable(window)
     table.add(*columns(labels))
     table.forget_before(since)
+    table.add(np.full(1000, 99, np.uint64), np.arange(1000))  # so that it makes room
     for (name, moment), found in zip(examples, table.label_times(*columns(examples)), strict=True):
         counting = [at for other, at in labels if other == name and -EARLY_MS <= at - moment <= window]
         if moment - EARLY_MS >= since:
@@ -35,9 +36,11 @@ def test_repeats_take_no_room_and_what_is_forgotten_is_freed():
     table, times = LabelTable(95_000), np.arange(10**6)
     table.add(np.full(len(times), 7, np.uint64), times)
     assert table.count == 10
-    table.add(2 * times.astype(np.uint64) + 10, times)
-    table.forget_before(900_000)
-    assert table.count == 100_001
+    table = LabelTable(95_000)
+    for later in times.reshape(100, -1):
+        table.add(2 * later.astype(np.uint64) + 10, later)
+        table.forget_before(later[-1] - 50_000)
+    assert 50_000 < table.count < 100_000
 
 
 @pytest.mark.parametrize(("size", "error"), [(2**20, 0), (2**14, 0.15)], ids=["whole", "sampled"])

@@ -73,7 +73,7 @@ class LabelAudit:
         return labels[:, ~is_known]
 
     def _add(self, sample: list[Array], ids: Array, *others: Array) -> None:
-        chosen = self._is_sampled(ids)
+        (chosen,) = self._is_sampled(ids).nonzero()
         sample.append(np.stack([row[chosen] for row in (ids, *others)]))
         self._size += sample[-1].shape[1]
 

@@ -23,16 +23,18 @@ class LabelTable:
 
     def __init__(self, window: int) -> None:
         self.count = 0
+        self._since = NO_LABEL
         self._span = EARLY_MS + window
         self._slots = np.zeros(2**10, _SLOT)
 
     def add(self, ids: Array, times: Array) -> None:
         if self.count + len(ids) > _FULL * len(self._slots):
-            self._rebuild(NO_LABEL, self.count + len(ids))
+            self._rebuild(len(ids))
         self.count += _add(self._slots, self._span, ids, times)
 
     def forget_before(self, since: int) -> None:
-        self._rebuild(since, int(np.count_nonzero((self._slots["last"] >= since) & (self._slots["id"] != 0))))
+        """Their slots are freed once the room is needed, since that takes a pass over the whole table."""
+        self._since = since
 
     def label_times(self, ids: Array, times: Array) -> Array:
         """For each example, the time of a label that counts for it, or `NO_LABEL`."""
@@ -40,9 +42,10 @@ class LabelTable:
         _find(self._slots, self._span, ids, times, found)
         return found
 
-    def _rebuild(self, since: int, count: int) -> None:
-        slots = reserved(int(count / _AFTER_REBUILD) + 2**10, _SLOT)
-        self.count = _copy(self._slots, slots, self._span, since)
+    def _rebuild(self, more: int) -> None:
+        kept = int(np.count_nonzero((self._slots["last"] >= self._since) & (self._slots["id"] != 0)))
+        slots = reserved(int((kept + more) / _AFTER_REBUILD) + 2**10, _SLOT, busy=kept > 2**16)
+        self.count = _copy(self._slots, slots, self._span, self._since)
         self._slots = slots
 
 
@@ -63,6 +66,11 @@ def _slot(slots: Array, span: int, key: Key, period: int) -> int:
 
 
 @inline
+def _prefetch_slot(slots: Array, key: Key, period: int) -> None:
+    prefetch(slots, _home(slots, _never_zero(key), period))
+
+
+@inline
 def _never_zero(key: Key) -> Key:
     return key | np.uint64(1)
 
@@ -71,6 +79,8 @@ def _never_zero(key: Key) -> Key:
 def _add(slots: Array, span: int, ids: Array, times: Array) -> int:
     added = 0
     for index in range(len(ids)):
+        ahead = at(min(index + _LOOK_AHEAD, len(ids) - 1))
+        _prefetch_slot(slots, ids[ahead], times[ahead] // span)
         key = _never_zero(ids[at(index)])
         moment = times[at(index)]
         slot = slots[at(_slot(slots, span, key, moment // span))]
@@ -100,7 +110,7 @@ def _find(slots: Array, span: int, ids: Array, times: Array, found: Array) -> No
     for index in range(len(ids)):
         ahead = at(min(index + _LOOK_AHEAD, len(ids) - 1))
         for step in range(2):
-            prefetch(slots, _home(slots, _never_zero(ids[ahead]), (times[ahead] - EARLY_MS) // span + step))
+            _prefetch_slot(slots, ids[ahead], (times[ahead] - EARLY_MS) // span + step)
         key = _never_zero(ids[at(index)])
         start = times[at(index)] - EARLY_MS
         earlier = slots[at(_slot(slots, span, key, start // span))]
