@@ -15,7 +15,7 @@ from logitd.settings.http import HttpSettings
 from logitd.settings.input import DemoSettings, InputSettings
 from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
-from logitd.settings.learning import LearningSettings, PassSettings
+from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
 from logitd.settings.model import Settings, flag, load
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import ModelUseSettings
@@ -30,11 +30,11 @@ class Command(NamedTuple):
     has_json: bool = True
 
 
-_MODEL = (FieldSettings, LearningSettings)
+_MODEL = (FieldSettings, LearningSettings, SamplingSettings)
 _WORKER = (*_MODEL, HttpSettings, RecoverySettings)
 _STATE = StateSettings
 _INPUT = InputSettings
-_USE = ModelUseSettings
+_USE = (ModelUseSettings, SamplingSettings)
 _KAFKA = (KafkaSettings, JoinSettings)
 _SECURITY = SecuritySettings
 _DEMO = DemoSettings
@@ -48,11 +48,15 @@ COMMANDS = {
     "check": Command(
         "Look at a sample of a file or topic.", (*_KAFKA, _INPUT, FieldSettings, _SECURITY), "*"
     ),
-    "inspect": Command("Show what was learned.", (_STATE, _USE)),
-    "predict": Command("Print a probability for each example of a file.", (_STATE, _INPUT, _USE), "+", False),
-    "export": Command("Write the model as JSON, or its weights as CSV.", (_STATE, _INPUT, _USE), None, False),
+    "inspect": Command("Show what was learned.", (_STATE, *_USE)),
+    "predict": Command(
+        "Print a probability for each example of a file.", (_STATE, _INPUT, *_USE), "+", False
+    ),
+    "export": Command(
+        "Write the model as JSON, or its weights as CSV.", (_STATE, _INPUT, *_USE), None, False
+    ),
     "serve": Command(
-        "Answer POST /predict from a worker's newest model.", (_STATE, _USE, HttpSettings), None, False
+        "Answer POST /predict from a worker's newest model.", (_STATE, *_USE, HttpSettings), None, False
     ),
 }
 
@@ -64,6 +68,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main() -> NoReturn:
     """Run the command that the arguments name, and exit with its status."""
+    process.open_missing_streams()
     try:
         code = _run(sys.argv[1:])
     except (Refusal, Halt) as fault:
@@ -136,7 +141,17 @@ def _argument_options(name: str, annotation: Any) -> dict[str, Any]:
         return {"action": "append", "metavar": "A,B"}
     literals = [kind for kind in (annotation, *get_args(annotation)) if get_origin(kind) is Literal]
     noun = "field" if name.endswith("_on") else name.rpartition("_")[2]
-    return {"metavar": "|".join(get_args(literals[0])) if literals else noun.upper()}
+    metavar = "|".join(get_args(literals[0])) if literals else noun.upper()
+    # A later number or address overrides an earlier one, but of two names the user may expect both to count.
+    may_repeat = name == "host" or {int, float} & {annotation, *get_args(annotation)}
+    return {"metavar": metavar, "action": "store" if may_repeat else _OnceAction}
+
+
+class _OnceAction(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, found: Any, value: Any, option: Any = None) -> None:
+        if getattr(found, self.dest, value) != value:
+            parser.error(f"{option} is given twice, but takes one value")
+        setattr(found, self.dest, value)
 
 
 class _VersionAction(argparse.Action):

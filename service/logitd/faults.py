@@ -17,6 +17,10 @@ class Unavailable(OSError):
     """Something cannot be reached or is not ready. Trying again may help."""
 
 
+class Busy(Exception):
+    """The answer would take a wait, which this thread may not make."""
+
+
 def denied(advice: str) -> Halt:
     """For a login, a certificate or a right that another service refuses."""
     return Halt("access_denied", advice)

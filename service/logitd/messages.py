@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, cast, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from logitd.outcomes import HINTS, MALFORMED_HINTS
 from logitd.tables.columns import Columns
 
 Syntax = Literal["json", "vw", "libsvm"]
@@ -46,6 +47,12 @@ class Position:
     losses: list[str] = field(default_factory=list)  # ranges that were gone, and that the user gave up
     labels: LabelPosition | None = None
 
+    def is_elsewhere(self, other: "Position") -> bool:
+        """Whether the two are in different streams. A part of an identity that one lacks proves nothing."""
+        return any(
+            value and self.identity.get(key) not in (None, "", value) for key, value in other.identity.items()
+        )
+
 
 class Partition(NamedTuple):
     """A partition or file that a run has messages of."""
@@ -81,6 +88,18 @@ class Messages:
     table: Columns | None = None
     labeller: Labeller | None = None  # where labels come from another topic
     label_position: LabelPosition | None = None
+    read_before: NDArray[Any] | None = (
+        None  # a mask of those that are skipped since an earlier run dealt with them
+    )
+    hints: dict[int, str] = field(
+        default_factory=dict
+    )  # why the source refused some, with none of their contents
+
+    def hint(self, index: int, reason: str) -> str:
+        """What to check for a message that was rejected."""
+        if reason == "malformed" and self.table is None:
+            return self.hints.get(index, MALFORMED_HINTS[self.syntax])
+        return self.hints.get(index, HINTS[reason])
 
     def partition_of(self, index: int) -> Partition:
         return self.partitions[int(self.owners[index])]

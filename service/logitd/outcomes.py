@@ -40,3 +40,9 @@ HINTS = {
     "too_many_features": "it has over 250,000 features, or megabytes of names; narrow it with --fields",
     "missing_id": "it has no string or number to join on; check --join-on and --root-field",
 }
+MALFORMED_HINTS = {
+    "json": "it was read as JSON, and is not valid JSON; if it is in another format, set --format",
+    "vw": "a vw line is LABEL [WEIGHT] ['TAG]|FEATURES; a tag needs its apostrophe or must touch the bar, and "
+    "what follows a feature's colon must be one number or a word",
+    "libsvm": "a LIBSVM line is LABEL INDEX:NUMBER ...; check --format",
+}

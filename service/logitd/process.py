@@ -16,6 +16,7 @@ from logitd.observe import logs
 
 # Set by SIGTERM and Ctrl-C. The main thread only polls it: a handler that set it during `wait` could deadlock.
 stop = Event()
+stopped_by: list[int] = []  # the signals that have come
 GRACE_SECONDS = 2.5  # for loading to end, once a stop is asked for
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
@@ -28,12 +29,25 @@ class _Unneeded:
             raise ModuleNotFoundError(name=name)
 
 
+def open_missing_streams() -> None:
+    """Put the null device in place of a standard stream that is closed, before another file takes its number."""
+    for number, (name, mode) in enumerate([("stdin", "r"), ("stdout", "w"), ("stderr", "w")]):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            setattr(sys, name, os.fdopen(number, mode))
+
+
+def _ask_to_stop(number: int, _: object) -> None:
+    stopped_by.append(number)
+    stop.set()
+
+
 def prepare(stoppable: bool) -> None:
     """Set up logging, the signals that ask for a stop, and the interpreter's tuning."""
     logs.configure()
     if stoppable:
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, _ask_to_stop)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would only spin beside our two threads
     sys.meta_path.insert(0, _Unneeded())
     sys.setswitchinterval(2e-4)  # so that a thread in Python cannot keep a kernel's caller waiting long

@@ -38,7 +38,14 @@ def label_findings(sample: MessageSample, settings: FieldSettings) -> Iterator[F
     if bad and bad >= read / 100:
         words = _label_words(sample, settings)
         problem = f"{bad:,} messages have a label that is not 1/0, 1/-1 or true/false."
-        if len(words) == 2 or (bad > read and 0 < len(words) <= MOST_CLASSES):
+        if inner := _label_inside(sample, settings):
+            yield Finding(
+                "bad_label",
+                f"{problem} It lies inside an object.",
+                (inner,),
+                _label_field_fix(inner, settings),
+            )
+        elif len(words) == 2 or (bad > read and 0 < len(words) <= MOST_CLASSES):
             advice = (
                 f"It has {len(words)} different value(s); make sure that the right one is named as positive."
             )
@@ -54,6 +61,13 @@ def label_findings(sample: MessageSample, settings: FieldSettings) -> Iterator[F
         yield _suggest_label_field(
             "missing_label", f"No message has a label in the field {field}.", sample, settings
         )
+
+
+def _label_inside(sample: MessageSample, settings: FieldSettings) -> str | None:
+    """The one field below the label's own, as when Avro's JSON encoding wraps a union's value."""
+    path = settings.path_of(settings.label_field)
+    paths = list(_fields_with_few_values(sample, path))
+    return paths[0] if len(paths) == 1 and paths[0].lower().startswith(f"{path.lower()}.") else None
 
 
 def _suggest_label_field(kind: str, problem: str, sample: MessageSample, settings: FieldSettings) -> Finding:

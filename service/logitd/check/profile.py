@@ -46,6 +46,11 @@ class FieldProfile:
         entries = self._entry_of_cell[first : first + min(most, self.present[field])]
         return [self.decoded.category(entry) for entry in entries]
 
+    def values(self, field: int) -> tuple[Array, Array]:
+        """For each example that has the field: its number or NaN, and a token that is the same for equal values."""
+        cells = slice(self._first_cell[field], self._first_cell[field] + self.present[field])
+        return self._numbers[cells], self._token[self._entry_of_cell[cells]]
+
     @cached_property
     def kinds(self) -> Array:
         """How many examples give the field as each of KINDS."""

@@ -11,6 +11,7 @@ from logitd.check.finding import Finding, list_names, pattern_for
 from logitd.check.labels import label_findings
 from logitd.check.profile import CATEGORY, NUMBER, FieldProfile
 from logitd.check.sample import MessageSample
+from logitd.check.shapes import shape_findings
 from logitd.compiled.jit import Array
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
@@ -42,7 +43,9 @@ def examine(sample: MessageSample, settings: FieldSettings) -> CheckReport:
     """Profile the fields and list the problems. With no readable label, nothing is claimed of the fields."""
     labelled = sample.outcomes[Outcome.EXAMPLE] > 0
     profile = FieldProfile(decode_sample(sample, settings, labelled))
-    findings = list(label_findings(sample, settings))
+    findings = list(shape_findings(sample, settings))
+    if not any(finding.kind == "json_in_string" for finding in findings):
+        findings += label_findings(sample, settings)
     if labelled and not any(finding.kind == "bad_label" for finding in findings):
         findings += _order_findings(profile.decoded)
     return CheckReport(profile, [*findings, *(_field_findings(profile, settings) if labelled else ())])
@@ -136,5 +139,5 @@ def _order_findings(decoded: DecodedSample) -> Iterator[Finding]:
             "label_runs",
             f"Labels come in long runs: {changes:,} changes in {len(labels):,} examples, where a mixed stream has "
             f"about {if_mixed:,.0f}. The model will echo the latest run, so AUC rises while served predictions "
-            "swing. No setting mends this: send both labels after the same delay, or shuffle the file.",
+            "swing. To mend this, send both labels after the same delay, or for files set --order shuffled.",
         )

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.decode.batches import Batch
+from logitd.decode.decoder import Decoder
+from logitd.decode.patterns import Name
 from logitd.messages import Messages, Syntax, run_of_texts
 from logitd.outcomes import Outcome
 
@@ -73,7 +75,14 @@ class MessageSample:
     def __init__(self, size: SampleSize, join_on: str | None = None) -> None:
         self.size = size
         self.join_on = join_on
+        self.unmatched_names: list[Name] = []  # these two take in the skipped messages
+        self.field_paths: list[str] = []
         self._partitions: dict[tuple[str, ...], PartitionSample] = {}
+
+    def note_fields(self, decoder: Decoder) -> None:
+        """Keep what the decoder that took the sample has seen."""
+        self.unmatched_names = decoder.unmatched_names()
+        self.field_paths = decoder.field_paths()
 
     def __iter__(self) -> Iterator[PartitionSample]:
         return (partition for partition in self._partitions.values() if partition.texts)

@@ -16,6 +16,7 @@ from logitd.join_counts import JoinCounts
 from logitd.messages import Messages, Position
 from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
+from logitd.sources.files.folders import files_in
 from logitd.sources.files.source import FileSource
 from logitd.sources.protocol import Source
 
@@ -31,6 +32,7 @@ def _has_enough(partition: PartitionSample, share: SampleSize) -> bool:
 def sample_files(settings: Settings, paths: list[str]) -> MessageSample:
     """Sample an equal share from the start of each file."""
     sample = MessageSample(SIZE)
+    paths = files_in(paths)
     share = SIZE.share(len(paths))
     decoder = Decoder(settings)
     out = Examples()
@@ -41,6 +43,7 @@ def sample_files(settings: Settings, paths: list[str]) -> MessageSample:
             partition.take(batch, share)
             if _has_enough(partition, share):
                 break
+    sample.note_fields(decoder)
     return sample
 
 
@@ -72,6 +75,7 @@ def sample_topic(settings: Settings) -> TopicSample:
                 if source.join:
                     source.join.look_ahead(stop)
                 break
+    sample.note_fields(decoder)
     findings = [Finding(*problem) for problem in source.config_problems()]
     if (gone := source.compacted()) and "compacted" not in {finding.kind for finding in findings}:
         findings.append(

@@ -10,11 +10,19 @@ from logitd.messages import Position
 
 
 class Streak(BaseModel):
-    """The messages of one partition from a rejected one on, with no example among them."""
+    """The recent messages from a rejected one on, for as long as they could still turn out to be a flood."""
 
-    first_offset: int
-    rejected: dict[str, int] = {}
-    skipped: int = 0
+    offsets: dict[str, list[int]] = {}  # of the rejected ones, by partition
+    rejected: dict[str, int] = {}  # by reason
+    examples: int = 0
+    excess: int = 0  # the most by which rejections outnumber examples, in any stretch up to now
+
+
+class Retry(BaseModel):
+    """Of a partition's messages before `until`, only those with these offsets are still to be read."""
+
+    until: int
+    offsets: list[int]
 
 
 class LabelBlock(BaseModel):
@@ -35,16 +43,21 @@ class Rounds(BaseModel):
 
 
 class Ledger(BaseModel):
-    """What has become of every message so far. Streaks and positions are by kind of source."""
+    """What has become of every message so far. Positions, streaks and retries are by kind of source."""
 
     positions: dict[str, Position] = {}
     rejected: dict[str, int] = {}
     skipped: int = 0
-    streaks: dict[str, dict[str, Streak]] = {}
+    open_streaks: dict[str, Streak] = {}
+    retries: dict[str, dict[str, Retry]] = {}
+    skip_scopes: dict[str, str] = {}  # the topic or file that each range of --skip was first given for
+    unmatched_names: list[tuple[str, str]] = []  # settings, each with a field that no message has had
+    join: dict[str, Any] = {}  # the settings of the join, if there is one
     label_blocks: list[LabelBlock] = []
     rounds: dict[str, Rounds] = {}
     # (to, from): the checkpoints after `to`, up to `from`, were given up.
     rollbacks: list[tuple[int, int]] = []
+    automatic_rollbacks: list[tuple[int, int]] = []  # those of them that the label guard made
 
 
 class Header(BaseModel):

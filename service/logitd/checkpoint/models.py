@@ -1,5 +1,6 @@
 """Loading a model from a checkpoint. The optimizers' state, which is most of the file, is passed over."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from logitd.model.model import Identity, Model, Which
 from logitd.model.strongest import Usage
 from logitd.settings.model import ModelSettings, checked
 
+log = logging.getLogger(__name__)
 # The array of each model's weights, and the prefix of those of its scalings and terms.
 _PARAMETERS: dict[Which, tuple[str, str]] = {
     "latest": ("weights", "table"),
@@ -90,6 +92,7 @@ def arrays_needed(name: str) -> Wanted:
 
 def take_model(checkpoint: Checkpoint, number: int, name: str) -> Model:
     """The model that --model names. It empties the checkpoint, so that each array is freed once it is used."""
+    names = names_of(checkpoint.arrays)
     state = schema.state_of(checkpoint.arrays)
     checkpoint.arrays.clear()
     weights_name, prefix = _PARAMETERS[_which(name)]
@@ -108,10 +111,14 @@ def take_model(checkpoint: Checkpoint, number: int, name: str) -> Model:
         settings=checked(ModelSettings, checkpoint.header.settings),
         lookup=lookup,
         weights=weights,
-        names=FeatureNames(
-            state["table.names"], columns["name_stop"], columns["kind"], columns["bucket"], KnownFields()
-        ),
+        names=names,
     )
+
+
+def names_of(arrays: dict[str, Array]) -> FeatureNames:
+    """The names of the features in a checkpoint's arrays."""
+    stops, kinds, buckets = (arrays[f"table.columns.{field}"] for field in ("name_stop", "kind", "bucket"))
+    return FeatureNames(arrays["table.names"], stops, kinds, buckets, KnownFields())
 
 
 def why_useless(model: Model) -> str | None:
@@ -124,11 +131,16 @@ def why_useless(model: Model) -> str | None:
     return None
 
 
-def ready_to_predict(model: Model, negative_rate: float) -> Model:
-    """The model under this --negative-rate. One that is useless is refused."""
+def ready_to_predict(model: Model, negative_rate: float | None) -> Model:
+    """The model under its own --negative-rate, or under this one. One that is useless is refused."""
     if reason := why_useless(model):
         raise Refusal(reason)
-    return model._replace(negative_rate=negative_rate)
+    if negative_rate in (None, model.settings.negative_rate):
+        return model
+    log.warning(
+        "Predicting with --negative-rate %s, not the model's %s", negative_rate, model.settings.negative_rate
+    )
+    return model._replace(settings=model.settings.model_copy(update={"negative_rate": negative_rate}))
 
 
 def _which(name: str) -> Which:

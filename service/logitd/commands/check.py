@@ -3,6 +3,7 @@
 import json
 import math
 import textwrap
+from threading import Event
 from typing import Any
 
 from logitd.check.finding import Finding, as_flags, printable_name
@@ -11,15 +12,24 @@ from logitd.check.profile import KINDS, FieldProfile
 from logitd.check.report import examine
 from logitd.check.sample import MessageSample
 from logitd.check.sampling import sample_files, sample_topic
+from logitd.check.sorting import sorted_by
+from logitd.commands.remembering import remembered
+from logitd.decode.batches import batches
+from logitd.decode.decoder import Decoder
+from logitd.decode.examples import Examples
+from logitd.decode.names import unmatched_text
 from logitd.faults import Refusal
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import Settings
+from logitd.sources.files.folders import files_in
+from logitd.sources.files.source import FileSource
 
 FIELDS_SHOWN = 50
 WIDTH = 100
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
+    settings = remembered(settings, joins=not files)
     if not files and not settings.topic:
         raise Refusal("name a FILE, or a topic with --bootstrap-servers HOST:PORT and --topic NAME")
     sample, findings, join = (sample_files(settings, files), [], None) if files else sample_topic(settings)
@@ -29,11 +39,39 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
             "no example's label window has closed yet" if is_open else "there are no messages to check"
         )
     profile, found = examine(sample, settings)
-    findings += [*(join_findings(join) if join else ()), *found]
+    findings += [*(join_findings(join) if join else ()), *_name_findings(sample, settings), *found]
+    findings += _order_findings(settings, files_in(files))
     findings += _rejection_findings(sample, {finding.kind for finding in findings})
     summary = _summary(sample, profile, findings) | ({"join": join_summary(join)} if join else {})
     print(json.dumps(summary) if as_json else "\n".join(_lines(summary)))
     return 0
+
+
+def _name_findings(sample: MessageSample, settings: Settings) -> list[Finding]:
+    """A name is compared with all fields, also those that the settings leave out."""
+    if not sample.unmatched_names:
+        return []
+    decoder = Decoder(settings.model_copy(update={"fields": (), "ignore_fields": ()}))
+    out = Examples()
+    for partition in sample:
+        list(batches(decoder, partition.messages(), lambda: out))
+    fields = list(dict.fromkeys([*decoder.field_paths(), *sample.field_paths]))
+    return [
+        Finding("unmatched_name", f"{unmatched_text(name, fields)}.", (name.written,))
+        for name in sample.unmatched_names
+        if fields
+    ]
+
+
+def _order_findings(settings: Settings, files: list[str]) -> list[Finding]:
+    is_looked_at = files and settings.order != "shuffled" and FileSource(settings, files).can_read_again()
+    if not (field := is_looked_at and sorted_by(settings, files, Event())):
+        return []
+    text = (
+        f"The input is sorted by {printable_name(field)}, which would leave a model of its last part. "
+        "So `train` shuffles it, unless --order given says that this is the order of time."
+    )
+    return [Finding("sorted", text, (field,))]
 
 
 def _rejection_findings(sample: MessageSample, explained: set[str]) -> list[Finding]:

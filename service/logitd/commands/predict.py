@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections import Counter
+from itertools import chain, islice
 
 import numpy as np
 import orjson
@@ -11,37 +12,52 @@ from logitd import process
 from logitd.checkpoint.models import load_model, ready_to_predict
 from logitd.checkpoint.series import checkpoints_at
 from logitd.compiled.jit import Array
-from logitd.decode.batches import Batch, decode_ahead
+from logitd.decode.batches import Batch, batches, decode_ahead
 from logitd.decode.decoder import Decoder
+from logitd.decode.examples import Examples
 from logitd.faults import Refusal
-from logitd.messages import Position
-from logitd.model.scorer import Scorer, knows_any
-from logitd.outcomes import HINTS, Outcome
+from logitd.messages import Messages, Position
+from logitd.model.model import Model
+from logitd.model.recognition import recognise, unknown_fields, unknown_text, without_envelope
+from logitd.model.scorer import Scorer
+from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
+from logitd.sources.files.folders import files_in
 from logitd.sources.files.source import FileSource
 
 log = logging.getLogger(__name__)
 NAMED_REJECTIONS = 10
+MOST_UNKNOWN = 100  # fields that are looked at
 
 
 def main(settings: Settings, files: list[str]) -> int:
     if settings.output:
         raise Refusal("--output is for export; predict writes to standard output")
     model = load_model(checkpoints_at(settings.state_dir), settings.model).model
-    model = ready_to_predict(model, settings.negative_rate)
+    model = ready_to_predict(model, settings.given("negative_rate"))
     as_learned = settings.model_copy(update=dict(model.settings))
-    sources = [FileSource(as_learned, [file]) for file in files]
-    items = (messages for source in sources for messages in source.read(Position(), process.stop))
+    sources = [FileSource(as_learned, [file], labelled=False) for file in files_in(files)]
+    runs = (messages for source in sources for messages in source.read(Position(), process.stop))
+    first = list(islice(runs, 1))
     scorer = Scorer()
-    problems = _Problems()
-    for batch in decode_ahead(items, Decoder(model.settings, model.settings.textbook, labelled=False)):
+    problems = _Problems(model)
+    for batch in decode_ahead(chain(first, runs), _decoder(model, first)):
         if isinstance(batch, Batch):
-            problems.note(batch)
-            if not problems.knew_a_feature:
-                problems.knew_a_feature = knows_any(model, batch.examples)
-            _print(_in_line_with(batch.outcomes, scorer.probabilities(model, batch.examples)))
+            probabilities = scorer.probabilities(model, batch.examples)
+            probabilities[problems.note(batch)] = np.nan
+            _print(_in_line_with(batch.outcomes, probabilities))
     problems.report()
     return 0
+
+
+def _decoder(model: Model, first: list[Messages]) -> Decoder:
+    """One for the model's settings, or for bare examples if the first messages lack the envelope."""
+    decoder = Decoder(model.settings, model.settings.textbook, labelled=False)
+    if model.settings.root_field and first:
+        batch = next(batches(decoder, first[0], Examples))
+        if batch.examples.size and not recognise(model.names, batch.examples).has_known.any():
+            return Decoder(without_envelope(model.settings), model.settings.textbook, labelled=False)
+    return decoder
 
 
 def _in_line_with(outcomes: Array, probabilities: Array) -> Array:
@@ -68,12 +84,36 @@ def _print(probabilities: Array) -> None:
 class _Problems:
     """Says what went wrong, without a line for every example."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Model) -> None:
+        self._model = model
         self._scored = 0
-        self.knew_a_feature = False
+        self._recognised = 0
+        self._unknown: dict[str, None] = {}
         self._rejected: Counter[str] = Counter()
 
-    def note(self, batch: Batch) -> None:
+    def note(self, batch: Batch) -> Array:
+        """Returns a mask of the examples whose fields are all unknown. An empty row has only missing values."""
+        names = self._model.names
+        has_known, has_unknown = recognise(names, batch.examples)
+        self._recognised += int(np.count_nonzero(has_known))
+        if has_unknown.any() and len(self._unknown) < MOST_UNKNOWN:
+            self._note_unknown(unknown_fields(names, batch.examples, 0, batch.examples.size))
+        is_strange: Array = has_unknown & ~has_known
+        self._rejected += Counter(no_known_field=int(np.count_nonzero(is_strange)))
+        self._note_rejections(batch)
+        return is_strange
+
+    def _note_unknown(self, fields: list[str]) -> None:
+        new = [field for field in fields if field not in self._unknown]
+        self._unknown |= dict.fromkeys(new)
+        known = {field.lower(): field for field in self._model.names.field_names()} if new else {}
+        for field in new:
+            if own := known.get(field.lower()):
+                raise Refusal(
+                    f"the field {field[:100]!r} was learned as {own[:100]!r}; spell it in that letter case"
+                )
+
+    def _note_rejections(self, batch: Batch) -> None:
         count = batch.examples.size
         self._scored += count
         if count == len(batch.outcomes):
@@ -83,7 +123,13 @@ class _Problems:
             reason = Outcome(batch.outcomes[index]).reason
             line = batch.offsets[index]
             origin = batch.messages.partitions[0].origin
-            log.warning("%s, line %d, gets nan (%s): %s", origin, line, reason, HINTS[reason])
+            log.warning(
+                "%s, line %d, gets nan (%s): %s",
+                origin,
+                line,
+                reason,
+                batch.messages.hint(batch.first + index, reason),
+            )
         for outcome, times in zip(*np.unique(batch.outcomes[rejected], return_counts=True), strict=True):
             self._rejected[Outcome(outcome).reason] += int(times)
 
@@ -91,7 +137,10 @@ class _Problems:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in self._rejected.most_common())
         if reasons and not self._scored:
             raise Refusal(f"every example was rejected ({reasons}); check --format")
+        unknown = unknown_text(self._model.names, list(self._unknown)) if self._unknown else ""
+        if self._scored and not self._recognised:
+            raise Refusal(f"no example has a field that the model knows{': ' * bool(unknown)}{unknown}")
         if reasons:
             log.warning("Examples that got nan: %s", reasons)
-        if self._scored and not self.knew_a_feature:
-            log.warning("The model knows no feature of any example, so all got the same probability")
+        if unknown:
+            log.warning("Some fields play no part, since %s", unknown)

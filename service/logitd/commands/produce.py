@@ -10,6 +10,7 @@ from logitd.faults import Refusal, Unavailable
 from logitd.messages import Messages, Position
 from logitd.settings.model import Settings
 from logitd.sources.demo import DemoSource
+from logitd.sources.files.folders import files_in
 from logitd.sources.files.source import FileSource
 from logitd.sources.kafka.errors import Backoff
 from logitd.sources.kafka.producer import Producer, ProducerRecord, RecordTooLarge
@@ -28,7 +29,9 @@ def main(settings: Settings, files: list[str]) -> int:
     _stop_on_signals(stop)
     if settings.label_topic:
         return _produce_events(settings, files, stop)
-    sources: list[Source] = [FileSource(settings, [path]) for path in files] or [DemoSource(settings)]
+    sources: list[Source] = [FileSource(settings, [path]) for path in files_in(files)] or [
+        DemoSource(settings)
+    ]
     sender = MessageSender(Producer(settings, topic, {}))
     try:
         for source in sources:

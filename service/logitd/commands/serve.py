@@ -13,6 +13,7 @@ from logitd.http.model_routes import predict_routes
 from logitd.http.monitoring import replica_routes
 from logitd.http.predict import Predict
 from logitd.http.server import HttpServer
+from logitd.model.model import Model
 from logitd.run.replica import Replica, StoreFollower
 from logitd.settings.model import Settings
 
@@ -24,10 +25,8 @@ def main(settings: Settings, files: list[str]) -> int:
     access = Access(settings)
     if access.is_closed:
         raise Refusal(CLOSED)
-    replica = Replica(
-        _follower(settings).fetch, lambda model: warm_up(Served.of(model)), settings.negative_rate
-    )
-    predict = Predict(access, lambda: Served.of(replica.current()))
+    replica = Replica(_follower(settings).fetch, _prepared, settings.given("negative_rate"))
+    predict = Predict(access, replica.current)
     routes = [*predict_routes(predict), *replica_routes(replica.snapshot, predict.requests)]
     with HttpServer(settings.host, settings.port, routes) as server:
         log.info("Predictions are at %s/predict", server.url)
@@ -36,6 +35,11 @@ def main(settings: Settings, files: list[str]) -> int:
                 process.unless_stopped(replica.refresh)
             time.sleep(POLL_SECONDS)
     return 0
+
+
+def _prepared(model: Model) -> Served:
+    warm_up(served := Served.of(model))
+    return served
 
 
 def _follower(settings: Settings) -> StoreFollower | WorkerFollower:

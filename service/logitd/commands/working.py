@@ -21,7 +21,7 @@ def work(
 ) -> int:
     """A finite job opens a port only if one is named, and exits at a halt rather than wait for a person."""
     checkpoints = checkpoints_at(settings.state_dir) if settings.state_dir else None
-    worker = Worker(settings, source, checkpoints, process.stop)
+    worker = Worker(settings, source, checkpoints, process.stop, finite)
     serves = not finite or "port" in settings.model_fields_set
     with ExitStack() as stack:
         if checkpoints:
@@ -30,13 +30,21 @@ def work(
         warm_up = _serve(worker, stack) if serves else None
         if not process.unless_stopped(lambda: _load(worker, warm_up)):
             log.info("Stopped before learning began")
-            return 0
+            return _interrupted() if finite else 0
         with progress(worker) as on_turn:
             checkpoint = worker.run(on_turn, again)
         if worker.activity.halt_reason and not finite:
             worker.idle()
         print_summary(checkpoint.header.summary, as_json)
-    return 1 if worker.activity.halt_reason and finite else 0
+    if finite and worker.activity.halt_reason:
+        return 1
+    return _interrupted() if finite and worker.is_interrupted else 0
+
+
+def _interrupted() -> int:
+    """The exit code that a shell gives for the signal, so that `train && export` goes no further."""
+    log.error("Interrupted before the end of the input; the same command goes on from the last checkpoint")
+    return 128 + process.stopped_by[0]
 
 
 def _serve(worker: Worker, stack: ExitStack) -> Callable[[], None]:
@@ -50,23 +58,27 @@ def _serve(worker: Worker, stack: ExitStack) -> Callable[[], None]:
 
     settings = worker.settings
     access = Access(settings)
-    served = Served(settings, worker.model_for)
+    served = Served.by(settings, worker.model_for)
 
     def current() -> Served:
         worker.check_can_predict()
         return served
 
+    predict = Predict(access, current)
+
     routes = [
-        *predict_routes(Predict(access, current)),
+        *predict_routes(predict),
         model_route(access, worker.checkpoints),
-        *worker_routes(worker.snapshot, lambda: worker.history.save()),
+        *worker_routes(worker, predict.requests),
     ]
     server = stack.enter_context(HttpServer(settings.host, settings.port, routes))
     log.info("Watch it learn at %s/", server.url)
     if access.is_closed:
         log.info("On this port, %s", CLOSED)
         return lambda: None
-    return lambda: warm_up(Served(settings, small_training(settings).trainer.model_for))
+    return lambda: warm_up(
+        Served.by(settings, lambda examples, _: small_training(settings).trainer.model_for(examples))
+    )
 
 
 def _load(worker: Worker, warm_up: Callable[[], None] | None) -> None:

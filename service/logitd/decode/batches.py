@@ -25,6 +25,23 @@ class Batch(NamedTuple):
     outcomes: Array  # of just these messages
     examples: Examples
 
+    def part(self, start: int, stop: int) -> "Batch":
+        """Some of its messages. The examples are still those of the whole."""
+        return self._replace(first=self.first + start, outcomes=self.outcomes[start:stop])
+
+    @property
+    def new_outcomes(self) -> Array:
+        """Less those of the messages that an earlier run has dealt with."""
+        done = self.messages.read_before
+        return self.outcomes if done is None else self.outcomes[~done[self.first :][: len(self.outcomes)]]
+
+    @property
+    def filtered(self) -> int:
+        """How many messages had something in them, and were skipped for what it was."""
+        (skipped,) = (self.outcomes == Outcome.SKIPPED).nonzero()
+        indices = self.first + skipped
+        return int(np.count_nonzero(self.messages.ends[indices] > self.messages.starts[indices]))
+
     @property
     def offsets(self) -> Array:
         return self.messages.offsets[self.first : self.first + len(self.outcomes)]
@@ -42,13 +59,6 @@ class Batch(NamedTuple):
     def example_indices(self) -> Array:
         """Each example's index in the run."""
         return self.first + np.flatnonzero(self.outcomes == Outcome.EXAMPLE)
-
-
-def rejected_in_a_row(outcomes: Array, before: int) -> Array:
-    """At each message, the rejections since the last example, given that `before` lead up to the first."""
-    rejections = before + np.cumsum(outcomes > Outcome.SKIPPED)
-    counts: Array = rejections - np.maximum.accumulate(np.where(outcomes == Outcome.EXAMPLE, rejections, 0))
-    return counts
 
 
 def batches(decoder: Decoder, messages: Messages, take: Callable[[], Examples]) -> Iterator[Batch]:

@@ -21,10 +21,10 @@ from logitd.decode.examples import (
 )
 from logitd.decode.fields import init_tree
 from logitd.decode.json_scan import scan_json
-from logitd.decode.patterns import Patterns, compile_patterns
+from logitd.decode.patterns import Name, Patterns, compile_patterns, names_in
 from logitd.decode.prefetching import prefetch_fields
 from logitd.decode.table_scan import MEMO, scan_row
-from logitd.decode.tree import Tree, new_tree
+from logitd.decode.tree import TOP, Tree, new_tree
 from logitd.decode.vw_scan import scan_libsvm, scan_vw
 from logitd.messages import Messages, run_of, syntax_of
 from logitd.outcomes import Outcome
@@ -45,7 +45,20 @@ class Decoder:
         join_on: str | None = None,
     ) -> None:
         self._patterns = compile_patterns(settings, not textbook, labelled, join_on)
+        self._names = names_in(settings)
         self._tree = new_tree()
+
+    def unmatched_names(self) -> list[Name]:
+        """The fields that the settings name, and that no message so far has had."""
+        return [self._names[number] for number in np.flatnonzero(~self._patterns.matched[:-1])]
+
+    def field_paths(self) -> list[str]:
+        """The paths of the fields that were met lately, and their names as features."""
+        tree = self._tree
+        fields = tree["fields"][TOP + 1 : tree["size"]][["path_start", "name_start", "path_stop"]].tolist()
+        text = tree["paths"][: tree["paths_stop"]].tobytes()
+        spans = ((start, stop) for *starts, stop in fields for start in starts)
+        return list(dict.fromkeys(text[start:stop].decode(errors="replace") for start, stop in spans))
 
     def initial_outcomes(self, messages: Messages) -> Array:
         """An Outcome for each message, with the source's own rejections in place. `decode` decides the rest."""

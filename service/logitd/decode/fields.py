@@ -150,7 +150,7 @@ def _apply_settings(tree: Tree, patterns: Patterns, field: Field) -> None:
         if pattern.use == Use.ROOT and field.in_example:  # a wildcard would match all that is below, too
             continue
         if matches(patterns.text, pattern, tree.paths, field.path_start, field.path_stop):
-            _mark(field, pattern)
+            _mark(field, patterns, pattern)
         wanted_below |= may_match_longer(
             patterns.text, pattern, tree.paths, field.path_start, field.path_stop
         )
@@ -182,14 +182,15 @@ def _apply_names(tree: Tree, patterns: Patterns, field: Field) -> bool:
         start = field.name_start
         stop = field.path_stop
         if matches(patterns.text, pattern, tree.paths, start, stop):
-            _mark(field, pattern)
+            _mark(field, patterns, pattern)
         if pattern.use == Use.ALLOW:
             allowed_below |= may_match_longer(patterns.text, pattern, tree.paths, start, stop)
     return allowed_below
 
 
 @inline
-def _mark(field: Field, pattern: Record) -> None:
+def _mark(field: Field, patterns: Patterns, pattern: Record) -> None:
+    patterns.matched[at(pattern.name)] = True
     use = pattern.use
     if use < Use.CONDITION:
         field.role = use

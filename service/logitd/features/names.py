@@ -28,11 +28,11 @@ class Indexed(Protocol):
 
 
 class KnownFields:
-    """The sorted keys of the fields of the first `width` columns. They are kept, since finding them is slow."""
+    """The fields of the columns before some width. They are kept, since finding them is slow."""
 
     def __init__(self) -> None:
-        self.width = 1
-        self.keys = np.zeros(0, np.uint64)
+        # The width, the fields' sorted keys, and a column of each. Threads replace all three at once.
+        self.found = (1, np.zeros(0, np.uint64), np.zeros(0, np.int64))
 
 
 class FeatureNames(NamedTuple):
@@ -49,21 +49,41 @@ class FeatureNames(NamedTuple):
         spans = zip(self.stops[columns - 1].tolist(), self.stops[columns].tolist(), strict=True)
         return [self.text[start:stop].tobytes() for start, stop in spans]
 
+    def field_keys(self) -> Array:
+        """The sorted keys of the fields that have a feature here."""
+        return self._find_fields()[0]
+
     def has_fields(self, keys: Array) -> Array:
         """For each field's key, whether any feature here belongs to that field."""
-        fields = self.fields
-        if fields.width < len(self.stops):
-            new = map(self._field_keys, range(fields.width, len(self.stops), _CHUNK))
-            fields.keys = np.unique(np.concatenate([fields.keys, *new]))
-            fields.width = len(self.stops)
-        return np.asarray(fields.keys.searchsorted(keys, "right") > fields.keys.searchsorted(keys))
+        known = self.field_keys()
+        return np.asarray(known.searchsorted(keys, "right") > known.searchsorted(keys))
+
+    def field_names(self) -> list[str]:
+        """The names of those fields."""
+        return list(dict.fromkeys(parts(name)[0][0] for name in self.stored(np.sort(self._find_fields()[1]))))
+
+    @property
+    def are_fields_at_hand(self) -> bool:
+        """Whether the fields can be had with little work."""
+        return len(self.stops) - self.fields.found[0] < _CHUNK
+
+    def _find_fields(self) -> tuple[Array, Array]:
+        width, keys, columns = self.fields.found
+        if width < len(self.stops):
+            firsts = range(width, len(self.stops), _CHUNK)
+            new = [np.unique(self._field_keys(first), return_index=True) for first in firsts]
+            keys, kept = np.unique(np.concatenate([keys, *(found for found, _ in new)]), return_index=True)
+            places = (first + place for first, (_, place) in zip(firsts, new, strict=True))
+            columns = np.concatenate([columns, *places])[kept]
+            self.fields.found = (len(self.stops), keys, columns)
+        return keys, columns
 
     def _field_keys(self, first: int) -> Array:
         stops = self.stops[first - 1 : first + _CHUNK]
         text = np.append(self.text[stops[0] : stops[-1]], np.zeros(BLOCK, np.uint8))
         keys = np.zeros(len(stops) - 1, np.uint64)
         _find_field_keys(text, stops - stops[0], keys)
-        return np.unique(keys)
+        return keys
 
 
 class Cell(NamedTuple):
@@ -114,6 +134,6 @@ def display_name(name: Parts) -> str:
 def _find_field_keys(text: Array, bounds: Array, keys: Array) -> None:
     for number in range(len(keys)):
         end = bounds[number]
-        while end < bounds[number + 1] and text[at(end)] < BEFORE_PARTNER:
+        while end < bounds[number + 1] and text[at(end)] < BEFORE_CELL:
             end += 1
         keys[number] = key_of(NO_KEY, text, bounds[number], end)

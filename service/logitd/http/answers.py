@@ -2,19 +2,30 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import orjson
 
+from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch, batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
+from logitd.faults import Busy
 from logitd.http.access import Declined
 from logitd.http.bodies import messages_in
-from logitd.messages import Syntax
+from logitd.messages import Messages, Syntax
 from logitd.model.explain import explanations
 from logitd.model.model import Model
+from logitd.model.recognition import (
+    recognise,
+    unknown_fields,
+    unknown_text,
+    with_all_fields,
+    without_envelope,
+)
 from logitd.model.scorer import Scorer
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import ModelSettings
@@ -30,15 +41,25 @@ _CAUSES = HINTS | {
 
 
 class Served(NamedTuple):
-    """What a request is answered by: how to read its examples, and the model to score them with."""
+    """What a request is answered by: the ways to read its examples, and the model to score them with."""
 
-    settings: ModelSettings
-    model_for: Callable[[Examples], Model]
+    readings: tuple[ModelSettings, ...]  # the model's own, and then any to try if that shows no known field
+    model_for: Callable[[Examples, bool], Model]  # the flag says whether it may wait; else it raises `Busy`
+
+    @classmethod
+    def by(cls, settings: ModelSettings, model_for: Callable[[Examples, bool], Model]) -> Self:
+        return cls((settings, without_envelope(settings)) if settings.root_field else (settings,), model_for)
 
     @classmethod
     def of(cls, model: Model) -> Self:
         """One model for all examples."""
-        return cls(model.settings, lambda _: model)
+        return cls.by(model.settings, lambda *_: model)
+
+
+class Answer(NamedTuple):
+    body: bytes
+    predictions: int
+    with_unknown_fields: int
 
 
 class _Workspace(threading.local):
@@ -46,45 +67,116 @@ class _Workspace(threading.local):
 
     def __init__(self) -> None:
         self.examples = Examples()
+        self.unfiltered = Examples()
         self.scorer = Scorer()
-        self._settings: ModelSettings | None = None
+        self._decoders: dict[int, tuple[ModelSettings, Decoder, Decoder | None]] = {}
 
-    def decoder(self, settings: ModelSettings) -> Decoder:
-        if settings is not self._settings:
-            self._decoder = Decoder(settings, settings.textbook, labelled=False)
-            self._settings = settings
-        return self._decoder
+    def decoders(self, settings: ModelSettings) -> tuple[Decoder, Decoder | None]:
+        """The one for these settings and, under --fields, one that sees all fields."""
+        if id(settings) not in self._decoders:
+            kept = list(self._decoders.items())[-1:]  # the other reading of the same model
+            own = Decoder(settings, settings.textbook, labelled=False)
+            wide = (
+                Decoder(with_all_fields(settings), settings.textbook, labelled=False)
+                if settings.fields
+                else None
+            )
+            self._decoders = dict([*kept, (id(settings), (settings, own, wide))])
+        return self._decoders[id(settings)][1:]
 
 
 _workspace = _Workspace()
 
 
-def answer(served: Served, body: bytes, syntax: Syntax, explain: bool) -> tuple[bytes, int]:
-    """The answer, and how many predictions it holds. Any thread may call this, but only one may explain."""
+def answer(served: Served, body: bytes, syntax: Syntax, explain: bool, may_wait: bool = True) -> Answer:
+    """Any thread may call this. Unless it `may_wait`, it raises `Busy` rather than wait for the model."""
     messages, is_list = messages_in(body, syntax)
-    pieces = []
-    explained = 0
-    for batch in batches(_workspace.decoder(served.settings), messages, lambda: _workspace.examples):
-        if np.count_nonzero(batch.outcomes):
-            raise _rejection(batch, is_list)
-        if explain:
-            explained += int(batch.examples.counts["numbers"] + batch.examples.counts["categories"])
-            if explained > MOST_EXPLAINED:
-                raise Declined(413, "too_many_features", f"up to {MOST_EXPLAINED:,} features are explained")
-        if len(batch.outcomes):
-            pieces.append(_results(served.model_for(batch.examples), batch.examples, explain))
-    results = b",".join(pieces)
-    return b"[%b]\n" % results if is_list else results + b"\n", len(messages.starts)
+    failures = []
+    for settings in served.readings:
+        try:
+            return _answer(_Request(served, messages, is_list, explain, may_wait), settings)
+        except _NoKnownField as failure:
+            failures.append(failure)
+    raise max(failures, key=lambda failure: failure.index)
 
 
 def warm_up(served: Served) -> None:
     """Compile or load what plain JSON requests need, since they are answered on the server's own thread."""
-    answer(served, b"[{}]", "json", explain=False)
+    with suppress(Declined):
+        answer(served, b"[{}]", "json", explain=False)
 
 
-def _results(model: Model, examples: Examples, explain: bool) -> bytes:
+class _Request(NamedTuple):
+    served: Served
+    messages: Messages
+    is_list: bool
+    explain: bool
+    may_wait: bool
+
+
+class _NoKnownField(Declined):
+    def __init__(self, request: _Request, index: int, cause: str) -> None:
+        self.index = index
+        subject = f"the example at index {index}" if request.is_list else "the body"
+        details = {"index": index} if request.is_list else {}
+        super().__init__(
+            400, "no_known_field", f"{subject} has no field that the model knows{cause}", **details
+        )
+
+
+def _answer(request: _Request, settings: ModelSettings) -> Answer:
+    decoder, wide_decoder = _workspace.decoders(settings)
+    results: list[bytes] = []
+    explained = with_unknown_fields = 0
+    for batch in batches(decoder, request.messages, lambda: _workspace.examples):
+        examples = batch.examples
+        if np.count_nonzero(batch.outcomes):
+            raise _rejection(batch, request.is_list)
+        explained += request.explain and int(examples.counts["numbers"] + examples.counts["categories"])
+        if explained > MOST_EXPLAINED:
+            raise Declined(413, "too_many_features", f"up to {MOST_EXPLAINED:,} features are explained")
+        if not len(batch.outcomes):
+            continue
+        model = request.served.model_for(examples, request.may_wait)
+        if not (request.may_wait or model.names.are_fields_at_hand):
+            raise Busy
+        probabilities = _workspace.scorer.probabilities(model, examples)
+        has_known, has_unknown = recognise(model.names, examples)
+        unknown = None
+        if wide_decoder:
+            unknown = _unknown_fields(model, wide_decoder, batch, request.explain or not has_known.all())
+            has_unknown = np.array(list(map(bool, unknown)))
+        if not has_known.all():
+            row = int(has_known.argmin())
+            fields = unknown[row] if unknown else unknown_fields(model.names, examples, row, row + 1)
+            raise _NoKnownField(
+                request, batch.first + row, f": {unknown_text(model.names, fields)}" * bool(fields)
+            )
+        with_unknown_fields += int(np.count_nonzero(has_unknown))
+        results.append(_results(model, examples, probabilities, request.explain, unknown))
+    joined = b",".join(results)
+    body = b"[%b]\n" % joined if request.is_list else joined + b"\n"
+    return Answer(body, len(request.messages.starts), with_unknown_fields)
+
+
+def _unknown_fields(model: Model, decoder: Decoder, batch: Batch, by_name: bool) -> list[list[str]]:
+    """Those of each example, in all of its fields. Unless `by_name`, an empty name stands for them."""
+    rows = slice(batch.first, batch.first + len(batch.outcomes))
+    messages = replace(batch.messages, starts=batch.messages.starts[rows], ends=batch.messages.ends[rows])
+    found: list[list[str]] = [[] for _ in batch.outcomes]
+    for part in batches(decoder, messages, lambda: _workspace.unfiltered):
+        indices = part.example_indices
+        for row in recognise(model.names, part.examples).has_unknown.nonzero()[0].tolist():
+            found[indices[row]] = (
+                unknown_fields(model.names, part.examples, row, row + 1) if by_name else [""]
+            )
+    return found
+
+
+def _results(
+    model: Model, examples: Examples, probabilities: Array, explain: bool, unknown: list[list[str]] | None
+) -> bytes:
     """Objects with commas between."""
-    probabilities = _workspace.scorer.probabilities(model, examples)
     numbers = orjson.dumps(probabilities, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     if b"null" in numbers:
         raise Declined(422, "overflow", "an example's numbers are too large for this model's weights")
@@ -92,7 +184,10 @@ def _results(model: Model, examples: Examples, explain: bool) -> bytes:
     if not explain:
         opening, closing = b'{"probability":', b',"model":%b}' % orjson.dumps(identity)
         return opening + numbers.replace(b",", closing + b"," + opening) + closing
-    pairs = zip(probabilities.tolist(), explanations(_workspace.scorer, model, examples), strict=True)
+    reasons = explanations(_workspace.scorer, model, examples)
+    for why, fields in zip(reasons, unknown or (), strict=False):
+        why["unseen_fields"] = fields
+    pairs = zip(probabilities.tolist(), reasons, strict=True)
     return orjson.dumps([{"probability": each, "model": identity, **why} for each, why in pairs])[1:-1]
 
 

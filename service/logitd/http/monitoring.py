@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from logitd.observe.history import History
 from logitd.observe.snapshot import ReplicaSnapshot, Requests, Snapshot
 from logitd.observe.view import view
 
@@ -21,29 +22,36 @@ _HEADERS = {
 }
 
 
-def worker_routes(snapshot: Callable[[], Snapshot], history: Callable[[], dict[str, Any]]) -> list[Route]:
+class Watched(Protocol):
+    """A worker. Only `snapshot` may wait."""
+
+    history: History
+
+    def snapshot(self) -> Snapshot: ...
+    def is_stuck(self) -> bool: ...
+    def is_loaded(self) -> bool: ...
+    def is_ready(self) -> bool: ...
+
+
+def worker_routes(worker: Watched, requests: Requests) -> list[Route]:
     """A worker's metrics, probes and live page."""
 
     def metrics(_: Request) -> Response:
         from logitd.observe.metrics import exposition  # kept out of start-up
 
-        return Response(exposition(snapshot()), media_type=_METRICS_TYPE)
+        return Response(exposition(worker.snapshot(), requests), media_type=_METRICS_TYPE)
 
-    def healthz(_: Request) -> Response:
-        return PlainTextResponse("stuck\n", 503) if snapshot().activity.stuck else PlainTextResponse("ok\n")
-
-    def readyz(_: Request) -> Response:
-        activity = snapshot().activity
-        return _readiness(activity.ready or bool(activity.halt_reason))  # a halted worker must stay in reach
+    async def healthz(_: Request) -> Response:
+        return PlainTextResponse("stuck\n", 503) if worker.is_stuck() else PlainTextResponse("ok\n")
 
     def page_data(_: Request) -> Response:
-        return JSONResponse(view(snapshot(), history()), headers=_HEADERS)
+        return JSONResponse(view(worker.snapshot(), worker.history.save()), headers=_HEADERS)
 
     return [
         Route("/metrics", metrics),
         Route("/healthz", healthz),
-        Route("/readyz", readyz),
-        Route("/readyz/model", lambda _: _readiness(snapshot().learning is not None)),
+        Route("/readyz", lambda _: _readiness(worker.is_ready())),
+        Route("/readyz/model", lambda _: _readiness(worker.is_loaded())),
         Route("/page/data.json", page_data),
         _file("/", _PAGE / "index.html"),
         *(_file(f"/page/{path.name}", path) for path in _PAGE.iterdir() if path.suffix in _TYPES),

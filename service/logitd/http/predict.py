@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from typing import cast, get_args
 from urllib.parse import parse_qsl
@@ -11,9 +12,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from logitd import limits
-from logitd.faults import Refusal
+from logitd.faults import Busy, Refusal
 from logitd.http.access import Access, Declined
-from logitd.http.answers import Served, answer
+from logitd.http.answers import Answer, Served, answer
 from logitd.messages import Syntax
 from logitd.observe.snapshot import Requests
 
@@ -55,15 +56,20 @@ class Predict:
         held: list[int] = []
         try:
             body = await self._read(receive, held)
-            job = (self._served(), body, syntax, explain)
-            if len(body) <= QUICK_BYTES and syntax == "json" and not explain:
-                results, count = answer(*job)
-            else:  # it may take long, or need compiling
-                results, count = await asyncio.wrap_future(self._executor.submit(answer, *job))
+            found = await self._score(body, syntax, explain)
         finally:
             self._held -= sum(held)
-        self.requests.predictions += count
-        return results
+        self.requests.predictions += found.predictions
+        self.requests.with_unknown_fields += found.with_unknown_fields
+        return found.body
+
+    async def _score(self, body: bytes, syntax: Syntax, explain: bool) -> Answer:
+        """On this thread, unless it may take long, need compiling, or have to wait for learning."""
+        job = (self._served(), body, syntax, explain)
+        if len(body) <= QUICK_BYTES and syntax == "json" and not explain:
+            with suppress(Busy):
+                return answer(*job, may_wait=False)
+        return await asyncio.wrap_future(self._executor.submit(answer, *job))
 
     async def _read(self, receive: Receive, held: list[int]) -> bytes:
         """What counts against the room for large bodies is noted in `held`."""

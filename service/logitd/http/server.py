@@ -40,8 +40,11 @@ class HttpServer:
     def _serve(self) -> None:
         import uvicorn
 
+        from logitd.http.connections import LimitedProtocol
+
         config = uvicorn.Config(
             Router(self._routes),  # bare, since each layer around it costs as much as a prediction
+            http=LimitedProtocol,
             log_config=None,
             access_log=False,
             server_header=False,

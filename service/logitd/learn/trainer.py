@@ -82,12 +82,12 @@ class Trainer:
             raise Diverged
         return Parameters(weights, copied(self.table.scalings), self.table.layout)
 
-    def model_for(self, examples: Examples, negative_rate: float = 1.0) -> Model:
+    def model_for(self, examples: Examples) -> Model:
         """The present model, cut down to these examples' features: a copy of all of it would take too long."""
         lookup, columns = self.table.excerpt(examples, self.rows)
         weights = self.ensemble.served_weights(len(columns), columns)
         identity = Identity("latest", None, self.table.examples)
-        return Model(identity, self.settings, lookup, weights, self.table.names(), columns, negative_rate)
+        return Model(identity, self.settings, lookup, weights, self.table.names(), columns)
 
     def state(self, copy: Copier) -> State:
         """All that is needed to learn on, for a checkpoint."""

@@ -20,6 +20,8 @@ def _plain(value: Any) -> Any:
     """The nearest thing that JSON has."""
     if isinstance(value, np.ndarray | np.generic):
         return float(value) if isinstance(value, np.floating) else value.tolist()
+    if type(value).__name__ == "NAType":  # pandas's missing value
+        return None
     if isinstance(value, Decimal):
         return float(value)
     if isinstance(value, set | frozenset):

@@ -13,22 +13,25 @@ from typing import Any, Self
 import numpy as np
 
 from logitd.checkpoint import format
-from logitd.checkpoint.contents import Checkpoint
+from logitd.checkpoint.contents import Checkpoint, Ledger
 from logitd.checkpoint.migration import from_format_1
 from logitd.checkpoint.series import checkpoints_at
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
+from logitd.interrupts import uninterrupted
 from logitd.library.arguments import as_value_error
 from logitd.library.reader import BUFFERS, RowReader
-from logitd.library.rows import RUN, Runs, for_rows
+from logitd.library.rows import RUN, Runs, for_rows, names_its_fields, one_row
 from logitd.messages import Messages, run_of_texts
+from logitd.model.recognition import recognise, unknown_fields, unknown_text
 from logitd.model.scorer import Scorer
 from logitd.read_ahead import read_ahead
 from logitd.run.training import Training
 from logitd.settings.model import ModelSettings, checked
 
 MOST_WAITING = 2**18  # bytes of rows that `learn_one` has taken and not yet learned
+EXAMPLES_PER_FIELD = 10  # with so many, a row of only new fields is taken for a mistake
 COLUMNS_PER_ROW = 8  # so many of a model's columns are copied in the time that one row is checked
 
 
@@ -75,7 +78,7 @@ class Learner:
 
     def learn_one(self, features: Any, label: Any, weight: float = 1) -> None:
         """The row is checked now. It is learned with those after it, or before anything is next read."""
-        message = {"label": label, "features": features}
+        message = {"label": label, "features": one_row(features)}
         if weight != 1:
             message[self._weight_key] = weight
         with self._lock:
@@ -106,8 +109,9 @@ class Learner:
         """The probability of a positive label, by the model that the worker would serve."""
         with self._lock:
             self._learn_waiting()
-            self._unlabelled.read_one({"features": features})
-            probability: float = self._predict(self._unlabelled.last_one).item()
+            row = one_row(features)
+            self._unlabelled.read_one({"features": row})
+            probability: float = self._predict(self._unlabelled.last_one, names_its_fields(row)).item()
             if math.isnan(probability):
                 self._training.trainer.parameters()  # raises if the weights are to blame
             return probability
@@ -117,7 +121,10 @@ class Learner:
         runs = Runs({"features": rows})
         with self._lock:
             self._learn_waiting()
-            probabilities = np.concatenate([np.zeros(0), *map(self._predict, self._unlabelled.read(runs))])
+            parts = (
+                self._predict(examples, runs.name_their_fields) for examples in self._unlabelled.read(runs)
+            )
+            probabilities = np.concatenate([np.zeros(0), *parts])
             if np.isnan(probabilities).any():
                 self._training.trainer.parameters()
             return probabilities
@@ -152,6 +159,7 @@ class Learner:
         if isinstance(saved, bytes):
             self._begin({}, format.read(io.BytesIO(saved)), set())
         else:  # a pickle of format 1 held the object itself
+            saved.header.ledger = Ledger(**vars(saved.header.ledger))
             self._begin({}, from_format_1(saved.header, vars(saved)["state"]), set())
 
     def _begin(self, changes: dict[str, Any], checkpoint: Checkpoint | None, own_files: set[Path]) -> None:
@@ -181,7 +189,8 @@ class Learner:
         if len(texts) == 1 and self._last_is_decoded:
             self._learn([self._labelled.last_one])
         elif texts:
-            self._learn(self._labelled.read([run_of_texts(texts)]))
+            with uninterrupted():  # these rows were accepted, and are held nowhere else
+                self._learn(self._labelled.read([run_of_texts(texts)]))
 
     def _learn(self, batches: Iterable[Examples]) -> None:
         try:
@@ -207,8 +216,19 @@ class Learner:
             self._labelled = RowReader(self._reading, labelled=True)  # the other thread may still be using it
             raise
 
-    def _predict(self, examples: Examples) -> Array:
-        return self._scorer.probabilities(self._training.trainer.model_for(examples), examples)
+    def _predict(self, examples: Examples, may_be_new: bool) -> Array:
+        """Rows that name their own fields `may_be_new` altogether, while the model is still meeting new fields."""
+        model = self._training.trainer.model_for(examples)
+        has_known, has_unknown = recognise(model.names, examples)
+        if not has_known.all() and (is_strange := has_unknown & ~has_known).any():
+            fields = len(model.names.field_keys())
+            if fields and not (may_be_new and model.identity.examples < EXAMPLES_PER_FIELD * fields):
+                row = int(is_strange.argmax())
+                cause = unknown_text(model.names, unknown_fields(model.names, examples, row, row + 1))
+                raise ValueError(
+                    f"a row has no field that was learned: {cause}. Give rows as they were learned"
+                )
+        return self._scorer.probabilities(model, examples)
 
     def _checkpoint(self) -> Checkpoint:
         self._learn_waiting()

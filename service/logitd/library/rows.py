@@ -31,6 +31,24 @@ def for_rows(settings: ModelSettings) -> ModelSettings:
     return settings.model_copy(update=changes)
 
 
+def one_row(row: Any) -> Any:
+    """A row that came as a table of one row, or as a named tuple, in its plain form."""
+    if type(row) is dict:
+        return row
+    if hasattr(row, "_asdict"):
+        return row._asdict()
+    if hasattr(row, "columns") or (isinstance(row, np.ndarray) and row.ndim == 2):
+        if len(row) != 1:
+            raise ValueError(f"{len(row):,} rows were given where one is needed")
+        return _objects(_rows(row))[0]
+    return row
+
+
+def names_its_fields(row: Any) -> bool:
+    """Whether it is of a kind that leaves fields out, unlike the row of an array or a frame."""
+    return isinstance(row, Mapping) or hasattr(row, "tocsr")
+
+
 class Runs:
     """Messages with these keys, RUN at a time. `features` has the rows, and each other key a value for each.
 
@@ -42,7 +60,7 @@ class Runs:
             if isinstance(column, Mapping | str | bytes):
                 raise ValueError(f"one {type(column).__name__} was given where one for each row is needed")
         self._columns = {
-            key: _rows(column) if key == "features" else _values(column) for key, column in columns.items()
+            key: _rows(column) if key == "features" else _column(column) for key, column in columns.items()
         }
         self.rows = _length(self._columns["features"])
         for key, column in self._columns.items():
@@ -50,6 +68,8 @@ class Runs:
                 kind = "labels" if key == "label" else "weights"
                 raise ValueError(f"there are {self.rows:,} rows but {_length(column):,} {kind}")
         self._table = _as_table(self._columns)
+        rows = self._columns["features"]
+        self.name_their_fields = names_its_fields(rows[0] if isinstance(rows, list) and rows else rows)
 
     def __iter__(self) -> Iterator[Messages]:
         for first in range(0, self.rows, RUN):
@@ -85,7 +105,21 @@ def _rows(rows: Any) -> Any:
         matrix = rows.tocsr(copy=True)
         matrix.sum_duplicates()
         return matrix
-    return _values(rows)
+    values = _values(rows)
+    return (
+        list(map(one_row, values))
+        if isinstance(values, list) and values and type(values[0]) is not dict
+        else values
+    )
+
+
+def _column(values: Any) -> list[Any] | Array:
+    """Labels or weights, which may come as a table of one column."""
+    if len(getattr(values, "shape", ())) == 2:
+        if values.shape[1] != 1:
+            raise ValueError(f"labels and weights are one column, and these have {values.shape[1]:,}")
+        values = np.asarray(values).ravel()
+    return _values(values)
 
 
 def _values(column: Any) -> list[Any] | Array:

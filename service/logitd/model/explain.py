@@ -12,6 +12,7 @@ from logitd.features.names import cell_in, display_name, parts
 from logitd.features.rows import INTERCEPT
 from logitd.features.slots import EMPTY, targets_of
 from logitd.model.model import Model
+from logitd.model.recognition import unknown_fields
 from logitd.model.scorer import Products, Scorer
 
 
@@ -52,8 +53,10 @@ def _unseen(model: Model, examples: Examples, row: int, is_known: Array) -> dict
         for field, start, stop in categories[["field", "start", "stop"]].tolist()
         if field not in fields and field not in numeric_fields  # a new whole number is no news
     }
-    names = {_field_name(examples, field) for field in fields}
-    return {"unseen_fields": sorted(names), "unseen_values": sorted(values)}
+    return {
+        "unseen_fields": unknown_fields(model.names, examples, row, row + 1),
+        "unseen_values": sorted(values),
+    }
 
 
 def _field_name(examples: Examples, field: int) -> str:

@@ -30,7 +30,7 @@ def as_json(model: Model) -> Iterator[bytes]:
         "version": VERSION,
         "model": model.identity._asdict(),
         "settings": model.settings.for_checkpoint(),
-        "negative_rate": model.negative_rate,
+        "negative_rate": model.settings.negative_rate,
         "intercept": effects.intercept + model.correction,
     }
     yield orjson.dumps(head)[:-1] + b',\n"numbers":{"items":['

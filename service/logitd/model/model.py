@@ -30,12 +30,11 @@ class Model(NamedTuple):
     weights: Array  # by column
     names: FeatureNames
     name_columns: Array | None = None  # where each column is in `names`, if not at its own number
-    negative_rate: float = 1.0
 
     @property
     def correction(self) -> float:
         """Keeping one negative in n multiplies the odds by n. Adding this to a logit undoes that."""
-        return math.log(self.negative_rate)
+        return math.log(self.settings.negative_rate)
 
     def stored_names(self, columns: Array) -> list[bytes]:
         """The names of columns other than the intercept's."""

@@ -13,7 +13,6 @@ from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Examples
 from logitd.features.encode import encode_known
 from logitd.features.rows import INTERCEPT, Rows, new_rows
-from logitd.features.slots import targets_of
 from logitd.model.logistic import probability
 from logitd.model.model import Model
 
@@ -46,12 +45,6 @@ class Scorer:
                 entries = start + np.flatnonzero(rows["columns"][start:end] != INTERCEPT)
                 columns = rows["columns"][entries]
                 yield Products(columns, model.weights[columns] * rows["values"][entries])
-
-
-def knows_any(model: Model, examples: Examples) -> bool:
-    """Whether the model knows a feature that one of the examples gives."""
-    keys = [examples.decoded[kind]["keys"][: examples.counts[kind]] for kind in ("numbers", "categories")]
-    return bool(targets_of(model.lookup.slots, np.concatenate(keys)).any())
 
 
 @inline

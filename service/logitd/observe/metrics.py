@@ -13,6 +13,7 @@ from logitd.join_counts import DELAY_BOUNDS, JoinCounts
 from logitd.observe.snapshot import Activity, Learning, ReplicaSnapshot, Requests, Snapshot
 
 Subject = TypeVar("Subject")
+NAMING_SETTINGS = ("fields", "text_fields", "categorical_fields", "cross", "weight_field", "where")
 
 
 class Declared(NamedTuple, Generic[Subject]):
@@ -35,6 +36,8 @@ ACTIVITY: list[Declared[Activity]] = [
     Declared("rejected_total", "Messages that this process rejected.", lambda a: a.rejected, "reason"),
     Declared("compacted_total", "Messages that compaction removed before this process read them.",
              lambda a: a.compacted),
+    Declared("unmatched_names", "Fields that a setting names, and that no message has ever had.",
+             lambda a: dict.fromkeys(NAMING_SETTINGS, 0) | a.unmatched_names, "setting"),
     Declared("ready", "1 once the model is loaded and the source can be read.", lambda a: a.ready),
     Declared("halted", "1 while learning waits for a person; absent otherwise.",
              lambda a: {a.halt_reason: 1} if a.halt_reason else {}, "reason"),
@@ -109,6 +112,11 @@ REQUESTS: list[Declared[Requests]] = [
     Declared("replica_predictions_total", "Examples scored.", lambda r: r.predictions),
 ]
 
+PREDICTIONS: list[Declared[Requests]] = [
+    Declared("unknown_field_predictions_total", "Examples scored that had a field which the model does not know.",
+             lambda r: r.with_unknown_fields),
+]
+
 REPLICA: list[Declared[ReplicaSnapshot]] = [
     Declared("replica_failures_total", "Failed looks for a new model.", lambda r: r.failures),
     Declared("replica_checkpoint", "Its model's number.", lambda r: r.model and r.model.checkpoint),
@@ -118,9 +126,10 @@ REPLICA: list[Declared[ReplicaSnapshot]] = [
 # fmt: on
 
 
-def exposition(snapshot: Snapshot) -> bytes:
+def exposition(snapshot: Snapshot, requests: Requests | None = None) -> bytes:
     """A worker's metrics, in Prometheus's text format."""
     families = list(_families(ACTIVITY, [({}, snapshot.activity)]))
+    families += _families(PREDICTIONS, [({}, requests or Requests())])
     if join := snapshot.activity.join:
         families += [*_families(JOIN, [({}, join)]), _delay_histogram(join)]
     if learning := snapshot.learning:
@@ -132,7 +141,7 @@ def exposition(snapshot: Snapshot) -> bytes:
 
 def replica_exposition(snapshot: ReplicaSnapshot, requests: Requests) -> bytes:
     """A replica's metrics, in the same format."""
-    families = [*_families(REQUESTS, [({}, requests)]), *_families(REPLICA, [({}, snapshot)])]
+    families = [*_families(REQUESTS + PREDICTIONS, [({}, requests)]), *_families(REPLICA, [({}, snapshot)])]
     return generate_latest(_WithProcessMetrics(families))
 
 

@@ -46,6 +46,7 @@ class Activity:
     halt_advice: str | None = None
     lag: dict[str, int] = field(default_factory=dict)  # records, by partition
     lag_seconds: dict[str, float] = field(default_factory=dict)  # zero when caught up
+    unmatched_names: dict[str, int] = field(default_factory=dict)  # by setting
     compacted: int | None = None  # messages that were gone before they were read
     join: JoinCounts | None = None
     checkpoint_time: float | None = None  # when the checkpoint on disk was written
@@ -77,3 +78,4 @@ class Requests:
 
     by_status: Counter[int] = field(default_factory=Counter)
     predictions: int = 0
+    with_unknown_fields: int = 0

@@ -1,12 +1,13 @@
 """Writing checkpoints on time, on a thread of their own, so that learning waits only for the copy."""
 
+import errno
 import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from logitd.checkpoint.contents import Checkpoint
-from logitd.checkpoint.series import Checkpoints, Stored
+from logitd.checkpoint.series import Checkpoints, Stored, expendable
 from logitd.faults import Halt, Refusal
 from logitd.messages import Position
 from logitd.observe.snapshot import Activity
@@ -32,6 +33,7 @@ class Checkpointer:
         self._writing: Future[Stored] | None = None
         self._changed_at: float | None = None  # the first change that no checkpoint, done or begun, holds
         self._due_at = time.monotonic() + self._interval
+        self._sound_number = 0  # of the last checkpoint that we read or wrote
 
     def adopt(self, stored: Stored) -> None:
         """The state in memory is now this checkpoint's."""
@@ -43,11 +45,11 @@ class Checkpointer:
         self._changed_at = self._changed_at or time.time()
         self._activity.unsaved_since = self._activity.unsaved_since or self._changed_at
 
-    def save_if_due(self, capture: Capture) -> None:
-        """Begin a checkpoint if one is due. One that fails is tried again at the next."""
+    def save_if_due(self, capture: Capture, is_allowed: Callable[[], bool]) -> None:
+        """Begin a checkpoint if one is due and allowed. One that fails is tried again at the next."""
         if self._writing and self._writing.done():
             self.wait()
-        if self._changed_at and not self._writing and time.monotonic() >= self._due_at:
+        if self._changed_at and not self._writing and time.monotonic() >= self._due_at and is_allowed():
             self._begin(capture)
 
     def save_now(self, checkpoint: Checkpoint) -> None:
@@ -86,12 +88,27 @@ class Checkpointer:
         """Dead letters are safe before the checkpoint passes them, and Kafka hears of it only afterwards."""
         checkpoint = finish()
         self._source.before_checkpoint()
-        stored = self._checkpoints.save(checkpoint)
+        stored = self._save_making_room(checkpoint)
         self._source.after_checkpoint(checkpoint.header.ledger.positions.get(self._source.kind, Position()))
         self._checkpoints.thin(self._budget)
         return stored
 
+    def _save_making_room(self, checkpoint: Checkpoint) -> Stored:
+        """On a full disk, older checkpoints give way one by one. The one that a restart would need never does."""
+        while True:
+            try:
+                return self._checkpoints.save(checkpoint)
+            except OSError as error:
+                older = [one for one in self._checkpoints.stored() if one.number < self._sound_number]
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not older:
+                    raise
+            spare = expendable(self._checkpoints.stored(), time.time(), self._budget)
+            oldest = next((one for one in spare if one in older), older[0])
+            log.warning("%s is full, so checkpoint %d is deleted", self._checkpoints.store, oldest.number)
+            self._checkpoints.store.delete(oldest.name)
+
     def _show(self, stored: Stored) -> None:
+        self._sound_number = stored.number
         activity = self._activity
         activity.checkpoint_time = stored.time
         activity.checkpoint_bytes = stored.size

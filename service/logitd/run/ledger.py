@@ -1,4 +1,4 @@
-"""Recording what becomes of each message: learned, skipped or rejected. Too many rejections in a row halt."""
+"""Recording what becomes of each message: learned, skipped or rejected. A flood of rejections is put back."""
 
 import logging
 import time
@@ -7,17 +7,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logitd.checkpoint.contents import Ledger, Streak
+from logitd.checkpoint.contents import Ledger, Retry, Streak
 from logitd.compiled.jit import Array
-from logitd.decode.batches import Batch, rejected_in_a_row
+from logitd.decode.batches import Batch
 from logitd.faults import Halt
 from logitd.messages import Partition, Position
 from logitd.observe.snapshot import Activity
 from logitd.outcomes import HINTS, Outcome
+from logitd.run.streaks import follow
 from logitd.sources.protocol import Rejection, Source
 
 log = logging.getLogger(__name__)
-MOST_IN_A_ROW = 1000  # rejections in a row on one partition
 LOGGED, LOG_SECONDS = 10, 60.0  # so many rejections are logged in so long
 
 
@@ -28,8 +28,9 @@ class LedgerWriter:
         self.ledger = ledger
         self._source = source
         self._activity = activity
-        self._streaks = ledger.streaks.setdefault(source.kind, {})
-        self._origins: dict[str, str] = {}  # of the partitions whose streaks were met in this run
+        self._retries = ledger.retries.setdefault(source.kind, {})
+        self._origins: dict[str, str] = {}  # of the partitions that have had a rejection in this run
+        self._put_back = Streak()
         self._log_allowance = 0
         self._log_renewal = -LOG_SECONDS
 
@@ -38,45 +39,86 @@ class LedgerWriter:
         """The source's place after all that was entered."""
         return self.ledger.positions.setdefault(self._source.kind, Position())
 
+    @property
+    def streak(self) -> Streak:
+        return self.ledger.open_streaks.get(self._source.kind) or Streak()
+
+    @property
+    def is_streak_unmixed(self) -> bool:
+        """Whether the last streak, open or put back, has rejections and no example that was learned."""
+        streak = self._put_back if self._put_back.rejected else self.streak
+        return bool(streak.rejected) and not streak.examples
+
     def move_to(self, position: Position) -> None:
-        """Streaks go with the cursors that they lead up to."""
-        for partition, cursor in self.position.cursors.items():
-            if position.cursors.get(partition) != cursor:
-                self._streaks.pop(partition, None)
+        if position.is_elsewhere(self.position):
+            self.end_streak()
+            self._retries.clear()
         self.ledger.positions[self._source.kind] = position
 
-    def up_to_halt(self, batch: Batch) -> Batch:
-        """The batch, cut short at the rejection that is one too many."""
-        stop = len(batch.outcomes)
-        for partition, rows in self._with_rejections(batch):
-            streak = self._streaks.get(partition.name)
-            counts = rejected_in_a_row(batch.outcomes[rows], sum(streak.rejected.values()) if streak else 0)
-            stop = int(rows[counts >= MOST_IN_A_ROW].min(initial=stop - 1)) + 1
-        return batch._replace(outcomes=batch.outcomes[:stop])
+    def split_at_flood(self, batch: Batch) -> tuple[Batch, Batch | None]:
+        """The part of the batch to learn, and the part of a flood that follows it, if there is one."""
+        if (
+            batch.examples.size == len(batch.outcomes)
+            or not (turn := follow(self.streak, batch.outcomes)).is_flood
+        ):
+            return batch, None
+        return batch.part(0, turn.first), batch.part(turn.first, turn.stop)
 
     def enter(self, batch: Batch, learned: int) -> None:
-        """Raises Halt after too many rejections, with the cursor back at the first of them."""
-        self.position.cursors.update(batch.cursors)
+        cursors = batch.cursors
+        self.position.cursors.update(cursors)
         self.position.labels = batch.messages.label_position
+        for name in self._retries.keys() & cursors.keys():
+            if cursors[name].offset >= self._retries[name].until:
+                del self._retries[name]
         self._activity.examples += learned
         if learned < len(batch.outcomes):
-            _add(batch.outcomes, self.ledger)
-            _add(batch.outcomes, self._activity)
-        passed = batch.outcomes > Outcome.SKIPPED
-        flooded = []
-        for partition, rows in self._with_rejections(batch):
-            trailing = self._extend_streak(partition, batch.outcomes[rows], batch.offsets[rows])
-            if trailing and sum(self._streaks[partition.name].rejected.values()) >= MOST_IN_A_ROW:
-                passed[rows[-trailing:]] = False
-                flooded.append(partition.name)
-        self._report(batch, np.flatnonzero(passed))
-        if flooded:
-            raise self._rewind(flooded)
+            self._count(batch.new_outcomes, self.ledger, self._activity)
+            self._report(batch, np.flatnonzero(batch.outcomes > Outcome.SKIPPED))
+        elif self._source.kind not in self.ledger.open_streaks:
+            return
+        turn = follow(self.streak, batch.outcomes)
+        if not turn.is_same:
+            self.end_streak()
+        if turn.is_same or turn.first < turn.stop:
+            streak = self.ledger.open_streaks.setdefault(self._source.kind, Streak())
+            self._extend(streak, batch.part(turn.first, turn.stop))
+            streak.excess = turn.excess
 
-    def check_anything_learned(self) -> None:
-        """Raises Halt if a finite run, however short, had rejections and no example."""
-        if not self._activity.examples and any(self._activity.rejected.values()):
-            raise self._rewind([])
+    def end_streak(self) -> None:
+        self.ledger.open_streaks.pop(self._source.kind, None)
+
+    def put_back(self, unread: Batch | None = None) -> Halt:
+        """Put the streak's rejections back in the stream, for a restart to learn. It goes on in `unread`."""
+        streak = self.streak
+        self.end_streak()
+        self.ledger.rejected = dict(Counter(self.ledger.rejected) - Counter(streak.rejected))
+        cursors = self.position.cursors
+        for name, offsets in streak.offsets.items():
+            if self._source.can_read_again(name):
+                earlier = self._retries.get(name, Retry(until=0, offsets=[]))
+                unreached = [offset for offset in earlier.offsets if offset >= cursors[name].offset]
+                until = max(cursors[name].offset, earlier.until)
+                self._retries[name] = Retry(until=until, offsets=[*offsets, *unreached])
+                cursors[name] = cursors[name]._replace(offset=min(offsets))
+        learned = streak.examples
+        if unread:
+            self._extend(streak, unread)
+            self._count(unread.outcomes[unread.outcomes > Outcome.SKIPPED], self._activity)
+        self._put_back = streak.model_copy(update={"examples": learned})
+        return self._halt_for(streak)
+
+    def _halt_for(self, streak: Streak) -> Halt:
+        rejected = Counter(streak.rejected)
+        ((reason, _),) = rejected.most_common(1)
+        name, offsets = next(iter(streak.offsets.items()))
+        first = self._place(self._origins.get(name, f"partition {name}"), offsets[0])
+        return Halt(
+            "rejections",
+            f"{rejected.total():,} of {rejected.total() + streak.examples:,} messages were rejected "
+            f"from {first} on, most as {reason}: {HINTS[reason]}. "
+            "A restart reads them again; --skip passes over them",
+        )
 
     def lags(self) -> tuple[dict[str, int], dict[str, float]]:
         """In records, and in seconds, by partition."""
@@ -91,29 +133,19 @@ class LedgerWriter:
         }
         return records, seconds
 
-    def _with_rejections(self, batch: Batch) -> Iterator[tuple[Partition, Array]]:
-        """Each partition that has a rejection or a streak, with the indices of its messages in the batch."""
-        partitions = batch.messages.partitions
-        concerned = set(batch.owners[batch.outcomes > Outcome.SKIPPED].tolist())
-        if self._streaks:
-            concerned |= {owner for owner, each in enumerate(partitions) if each.name in self._streaks}
-        for owner in sorted(concerned):
-            yield partitions[owner], np.flatnonzero(batch.owners == owner)
+    def _extend(self, streak: Streak, batch: Batch) -> None:
+        is_rejected = batch.outcomes > Outcome.SKIPPED
+        streak.examples += int(np.count_nonzero(batch.outcomes == Outcome.EXAMPLE))
+        streak.rejected = dict(Counter(streak.rejected) + _reasons(batch.outcomes))
+        for partition, offset in _places(batch, is_rejected):
+            self._origins[partition.name] = partition.origin
+            streak.offsets.setdefault(partition.name, []).append(offset)
 
-    def _extend_streak(self, partition: Partition, outcomes: Array, offsets: Array) -> int:
-        """Enter one partition's messages, and return how many of them, at the end, belong to its streak."""
-        first = 1 + int(np.flatnonzero(outcomes == Outcome.EXAMPLE).max(initial=-1))
-        if first:
-            self._streaks.pop(partition.name, None)
-        if partition.name not in self._streaks:
-            (rejected,) = (outcomes[first:] > Outcome.SKIPPED).nonzero()
-            if not len(rejected):
-                return 0
-            first += int(rejected[0])
-            self._streaks[partition.name] = Streak(first_offset=offsets[first])
-        self._origins[partition.name] = partition.origin
-        _add(outcomes[first:], self._streaks[partition.name])
-        return len(outcomes) - first
+    def _count(self, outcomes: Array, *totals: Ledger | Activity) -> None:
+        for counts in totals:
+            counts.skipped += int(np.count_nonzero(outcomes == Outcome.SKIPPED))
+            for reason, count in _reasons(outcomes).items():
+                counts.rejected[reason] = counts.rejected.get(reason, 0) + count
 
     def _report(self, batch: Batch, rows: Array) -> None:
         if not len(rows):
@@ -130,40 +162,20 @@ class LedgerWriter:
             self._log_allowance -= 1
             place = self._place(messages.partition_of(index).origin, int(messages.offsets[index]))
             more = "" if self._log_allowance else " (for a minute, more are only counted)"
-            log.warning("Rejected %s as %s: %s%s", place, reason, HINTS[reason], more)
-
-    def _rewind(self, flooded: list[str]) -> Halt:
-        """Put the streaks back in the stream, so that a restart with the right settings learns them.
-
-        That is those of all partitions, since a flood reaches them together.
-        """
-        others = [partition for partition in self._origins if partition in self._streaks]
-        partitions = dict.fromkeys([*flooded, *others])
-        reasons: Counter[str] = Counter()
-        places = []
-        for partition in partitions:
-            streak = self._streaks.pop(partition)
-            cursors = self.position.cursors
-            cursors[partition] = cursors[partition]._replace(offset=streak.first_offset)
-            self.ledger.skipped -= streak.skipped
-            self.ledger.rejected = dict(Counter(self.ledger.rejected) - Counter(streak.rejected))
-            reasons.update(streak.rejected)
-            places.append(self._place(self._origins[partition], streak.first_offset))
-        ((reason, _),) = reasons.most_common(1)
-        return Halt(
-            "rejections",
-            f"{reasons.total():,} in a row rejected from {places[0]} on, most as {reason}: {HINTS[reason]}. "
-            "A restart reads them again; --skip passes over them",
-        )
+            log.warning("Rejected %s as %s: %s%s", place, reason, messages.hint(index, reason), more)
 
     def _place(self, origin: str, offset: int) -> str:
         return f"{origin} {'line' if self._source.kind == 'files' else 'offset'} {offset}"
 
 
-def _add(outcomes: Array, counts: Ledger | Activity | Streak) -> None:
-    for outcome, count in enumerate(np.bincount(outcomes).tolist()):
-        if outcome == Outcome.SKIPPED:
-            counts.skipped += count
-        elif outcome != Outcome.EXAMPLE and count:
-            reason = Outcome(outcome).reason
-            counts.rejected[reason] = counts.rejected.get(reason, 0) + count
+def _places(batch: Batch, chosen: Array) -> Iterator[tuple[Partition, int]]:
+    partitions = batch.messages.partitions
+    pairs = zip(batch.owners[chosen].tolist(), batch.offsets[chosen].tolist(), strict=True)
+    return ((partitions[owner], offset) for owner, offset in pairs)
+
+
+def _reasons(outcomes: Array) -> Counter[str]:
+    counts = enumerate(np.bincount(outcomes).tolist())
+    return Counter(
+        {Outcome(outcome).reason: count for outcome, count in counts if count and outcome > Outcome.SKIPPED}
+    )

@@ -12,28 +12,17 @@ import numpy as np
 from logitd.checkpoint.contents import Rounds
 from logitd.decode.batches import Batch, decode_ahead
 from logitd.decode.decoder import Decoder
-from logitd.faults import Refusal
 from logitd.messages import Messages, run_of
 from logitd.run.training import Training
 from logitd.settings.model import Settings
-from logitd.sources.skips import with_skips
+from logitd.sources.files.shuffled import concatenated
 
 
-def as_one_run(runs: Iterable[Messages], skip: tuple[str, ...]) -> Messages:
-    """All the messages as one run of text, in memory, so that they can be shuffled across files."""
-    data = bytearray()
-    starts = [np.zeros(0, np.int64)]
-    ends = [np.zeros(0, np.int64)]
-    syntaxes = set()
-    for run in (with_skips(skip, run).as_text() for run in runs if len(run.starts)):
-        starts.append(np.delete(run.starts, list(run.refused)) + len(data))
-        ends.append(np.delete(run.ends, list(run.refused)) + len(data))
-        data += run.data.data
-        syntaxes.add(run.syntax)
-    if len(syntaxes) > 1:
-        raise Refusal("--passes cannot mix Vowpal Wabbit or LIBSVM files with files of another format")
-    spans = np.concatenate(starts), np.concatenate(ends)
-    return run_of(np.frombuffer(data, np.uint8), *spans, spans[0], syntax=next(iter(syntaxes), "json"))
+def as_one_run(runs: Iterable[Messages]) -> Messages:
+    """All the messages that the source could read, so that they can be shuffled across files."""
+    whole = concatenated(runs)
+    starts, ends = (np.delete(spans, list(whole.refused)) for spans in (whole.starts, whole.ends))
+    return run_of(whole.data, starts, ends, starts, syntax=whole.syntax)
 
 
 def further_passes(

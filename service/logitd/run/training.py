@@ -7,6 +7,7 @@ import numpy as np
 
 from logitd.checkpoint import schema
 from logitd.checkpoint.contents import Checkpoint, Header, Ledger
+from logitd.checkpoint.models import names_of
 from logitd.checkpoint.settings import check_fits
 from logitd.compiled.arrays import Copier, State, copied, prefixed, under
 from logitd.compiled.jit import Array
@@ -17,6 +18,7 @@ from logitd.evaluate.windows import ENDLESS, Windows
 from logitd.features.cells import Cut
 from logitd.features.search import FIRST_SAMPLE_AT
 from logitd.features.terms import OTHER_FIELDS, Draft, Side
+from logitd.interrupts import uninterrupted
 from logitd.learn.penalties import Penalty
 from logitd.learn.trainer import Trainer, fingerprint
 from logitd.observe.snapshot import Learning
@@ -43,7 +45,7 @@ class Training:
         """Go on from a checkpoint under these settings. A model that has learned nothing takes any."""
         if checkpoint is None or not checkpoint.header.summary["examples"]:
             return cls(settings, None, checkpoint.header.ledger if checkpoint else None)
-        check_fits(checkpoint, settings)
+        check_fits(checkpoint.header, settings, names_of(checkpoint.arrays).field_names)
         return cls(settings, schema.state_of(checkpoint.arrays), checkpoint.header.ledger)
 
     @property
@@ -59,18 +61,14 @@ class Training:
         table = self.trainer.table
         first = 0
         while first < stop:
+            self._do_what_is_due(first_pass)  # again, in case an interruption came in the middle of it
             seen = self.examples
-            window_stop = self.windows.stop
-            review_at = table.review_at
-            until = min(stop, first + min(window_stop, review_at) - seen)
+            until = min(stop, first + min(self.windows.stop, table.review_at) - seen)
             steps = self.trainer.learn(examples, first, until, first_pass)
             self.progress.add(steps, first_pass)
             self.windows.measure(table, examples, first, steps["weight"].copy(), seen, self.trainer.rows)
             first += len(steps)
-            if seen + len(steps) == review_at:
-                self.trainer.review(self.windows.effects(table.layout.terms), first_pass)
-            if seen + len(steps) == window_stop:
-                self.next_window()
+            self._do_what_is_due(first_pass)
 
     def measure(self, examples: Examples) -> None:
         """Measure the frozen model on them, and learn nothing."""
@@ -135,6 +133,17 @@ class Training:
             dropped_features=table.evicted,
             members=ensemble.members(),
         )
+
+    def _do_what_is_due(self, first_pass: bool) -> None:
+        table = self.trainer.table
+        seen = self.examples
+        if seen < min(table.review_at, self.windows.stop):
+            return
+        with uninterrupted():
+            if seen >= table.review_at:
+                self.trainer.review(self.windows.effects(table.layout.terms), first_pass)
+            if seen >= self.windows.stop:
+                self.next_window()
 
     def _summary(self) -> dict[str, Any]:
         results = ("objective", "best_objective", "gradient_norm", "step_norm")

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
@@ -13,6 +14,7 @@ import numpy as np
 from logitd.check.early import EarlyFindings
 from logitd.checkpoint.contents import Checkpoint
 from logitd.checkpoint.series import Checkpoints, Stored
+from logitd.checkpoint.settings import log_changes
 from logitd.compiled.arrays import Copier, copied
 from logitd.decode.batches import IDLE_SECONDS, Batch, decode_ahead
 from logitd.decode.decoder import Decoder
@@ -26,16 +28,21 @@ from logitd.observe.snapshot import Activity, Snapshot
 from logitd.outcomes import HINTS
 from logitd.run import rollback
 from logitd.run.checkpointer import Checkpointer
+from logitd.run.fair_lock import FairLock
 from logitd.run.label_guard import LabelShift, watch_labels
 from logitd.run.ledger import LedgerWriter
+from logitd.run.name_watch import NameWatch
 from logitd.run.passes import as_one_run, further_passes
+from logitd.run.skipper import Skipper
 from logitd.run.training import Training, warm_up
+from logitd.run.verdict import Verdict
+from logitd.settings.join import JoinSettings
 from logitd.settings.model import Settings
 from logitd.sources.protocol import Source
-from logitd.sources.skips import with_skips
 
 log = logging.getLogger(__name__)
 STUCK_SECONDS = 60.0
+MESSAGES_BEFORE_WARNING = 1000  # of a name that matches nothing, unless the source runs dry sooner
 # A full disk, or dead letters that are refused, must not take a worker and its predictions down.
 FAILURES = (Refusal, Halt)
 
@@ -45,9 +52,17 @@ class Worker:
 
     _training: Training
     _ledger_writer: LedgerWriter
+    _names: NameWatch
+    _verdict: Verdict
+    _skipper: Skipper
 
     def __init__(
-        self, settings: Settings, source: Source, checkpoints: Checkpoints | None, stop: threading.Event
+        self,
+        settings: Settings,
+        source: Source,
+        checkpoints: Checkpoints | None,
+        stop: threading.Event,
+        is_finite: bool = True,
     ) -> None:
         self.settings = settings
         self.source = source
@@ -59,7 +74,10 @@ class Worker:
             Checkpointer(checkpoints, settings, source, self.activity) if checkpoints else None
         )
         self._findings = EarlyFindings(settings, source.join_on)
-        self._lock = _FairLock()  # on the training, and the ledger in it
+        self._lock = FairLock()  # on the training, and the ledger in it
+        self._is_finite = is_finite
+        self.is_interrupted = False  # it was stopped before the end of its source
+        self._is_midway = source.is_atomic
         self._loaded = False
         self._stop = stop
         self._stop_reading = threading.Event()
@@ -68,7 +86,25 @@ class Worker:
     def load(self) -> None:
         """Take up the last checkpoint, and compile all that `run` needs."""
         checkpoints = self.checkpoints
-        self._adopt(rollback.starting_point(checkpoints, self.settings.roll_back_to) if checkpoints else None)
+        settings = self.settings
+        found = rollback.starting_point(checkpoints, settings.roll_back_to) if checkpoints else None
+        self._adopt(found)
+        header = found[1].header if found else None
+        ledger = self._training.ledger
+        self._names = NameWatch(
+            settings, self.decoder, header, self._training.trainer.table.names().field_names
+        )
+        self._verdict = Verdict(self.activity, self._names, self._is_finite)
+        self._skipper = Skipper(settings.skip, ledger, self.source.kind)
+        join = settings.model_dump(mode="json", include=set(JoinSettings.model_fields))
+        join = join if self.source.kind == "kafka" else ledger.join
+        if (
+            header
+            and self._training.examples
+            and log_changes(header.settings | ledger.join, settings.for_checkpoint() | join)
+        ):
+            self._note_change()
+        ledger.join = join
         warm_up(self.settings)
         if self._training.examples:
             log.info("Going on from a checkpoint of %s examples", f"{self._training.examples:,}")
@@ -79,16 +115,19 @@ class Worker:
         """Learn until the source ends, a halt or a stop. `again` is the same stream afresh, for more passes."""
         try:
             self._learn_stream(on_turn)
-            if again is not None and not self._stop.is_set():
+            if again is not None and not self.is_interrupted:
                 self._learn_passes(again, on_turn)
             self.history.record(self.snapshot())
-            return self._save()
+            checkpoint = self._save()
         except Halt as halt:
             self._halt(halt)
-            return self._save(despite=FAILURES)
+            checkpoint = self._save(despite=FAILURES)
         except Refusal:
             self._save(despite=FAILURES)
             raise
+        if self._is_finite and not self._may_save():
+            return self._as_stored()
+        return checkpoint
 
     def idle(self) -> None:
         """Stay up, halted, until stopped. A checkpoint that failed at the halt is tried again."""
@@ -108,11 +147,25 @@ class Worker:
             activity = replace(
                 self.activity, rejected=dict(self.activity.rejected), lag=lag, lag_seconds=lag_seconds
             )
-        activity.ready = self.source.ready() or activity.halt_reason is not None
+        activity.ready = self.is_ready()
         activity.compacted = self.source.compacted()
         activity.join = self.source.join_counts()
-        activity.stuck = time.monotonic() - self._last_turn > STUCK_SECONDS
+        activity.stuck = self.is_stuck()
+        activity.unmatched_names = Counter(
+            name.setting for name in self._names.mistakes() if self._verdict.messages
+        )
         return Snapshot(activity, learning)
+
+    def is_stuck(self) -> bool:
+        """This and the next two never wait for learning, so that a probe is answered whatever that is doing."""
+        return self._loaded and time.monotonic() - self._last_turn > STUCK_SECONDS
+
+    def is_loaded(self) -> bool:
+        return self._loaded
+
+    def is_ready(self) -> bool:
+        """A halted worker must stay in reach."""
+        return self._loaded and (self.source.ready() or self.activity.halt_reason is not None)
 
     def check_can_predict(self) -> None:
         """Raises a Refusal that says why, if there is no model yet."""
@@ -121,18 +174,17 @@ class Worker:
         if not self._training.examples:
             raise Refusal("the model has learned nothing yet")
 
-    def model_for(self, examples: Examples) -> Model:
+    def model_for(self, examples: Examples, may_wait: bool) -> Model:
         """The model of this moment, as far as these examples need it. Learning waits only for the copy."""
-        with self._lock:
-            return self._training.trainer.model_for(examples, self.settings.negative_rate)
+        with self._lock if may_wait else self._lock.if_free():
+            return self._training.trainer.model_for(examples)
 
     def _learn_stream(self, on_turn: Callable[[], None]) -> None:
         if self.settings.label_guard and not self._training.examples:
             self._note_change()  # so that there is always a checkpoint to go back to
             self._save()
-        read = self.source.read(deepcopy(self._ledger_writer.position), self._stop_reading)
-        items = (
-            item if isinstance(item, Position) else with_skips(self.settings.skip, item) for item in read
+        items = self._skipper.applied(
+            self.source.read(deepcopy(self._ledger_writer.position), self._stop_reading)
         )
         try:
             for item in decode_ahead(items, self.decoder):
@@ -142,27 +194,63 @@ class Worker:
                     self._ledger_writer.move_to(deepcopy(item))
                     self._note_change()  # "the end" or "an hour ago" would be elsewhere after a crash
                     self._save(despite=FAILURES)
+                if self._verdict.messages >= (1 if item is None else MESSAGES_BEFORE_WARNING):
+                    self._names.warn(self._names.unmatched())
                 if not self._turn(on_turn):
+                    self.is_interrupted = True
                     return
         finally:
             self._stop_reading.set()
             self._findings.finish()
-        self._ledger_writer.check_anything_learned()
+        self._judge_whole_run()
 
-    def _learn(self, batch: Batch) -> None:
+    def _learn(self, whole: Batch) -> None:
         training = self._training
-        batch = self._ledger_writer.up_to_halt(batch)
+        self._findings.take(whole)
+        batch, flood = self._ledger_writer.split_at_flood(whole)
         count = len(batch.outcomes) - int(np.count_nonzero(batch.outcomes))
-        self._note_change()
-        self._findings.take(batch)
         if self.settings.label_guard:
             watch_labels(training.ledger.label_blocks, batch, self._ledger_writer.position, training.examples)
         with self._lock:
             training.learn(batch.examples, count)
             self._ledger_writer.enter(batch, count)
+            self._verdict.take(batch, count)
+            if self.activity.examples or not self._verdict.messages:
+                self._note_change()
+            if flood:
+                raise self._ledger_writer.put_back(flood)
+
+    def _judge_whole_run(self) -> None:
+        """Raises if a run that has reached its end went wrong, however short it was."""
+        if self._is_bad():
+            raise self._verdict.fault()
+        if self._verdict.is_mostly_rejected:
+            raise self._ledger_writer.put_back()
+        if self._verdict.messages:
+            self._names.warn(self._names.unmatched())
+        self._ledger_writer.end_streak()
+        self._is_midway = False
+
+    def _is_bad(self) -> bool:
+        return self._verdict.is_bad(self._ledger_writer.is_streak_unmixed)
+
+    def _may_save(self) -> bool:
+        return not (self._is_midway or self._is_bad())
+
+    def _may_save_midway(self) -> bool:
+        """What comes through a pipe would be lost in a crash, whatever the verdict on it will be."""
+        return self._may_save() or not (self._is_midway or self.source.can_read_again())
+
+    def _as_stored(self) -> Checkpoint:
+        """Give up what was not saved, and return what a restart would find."""
+        if self._checkpointer:
+            with suppress(Halt):
+                self._checkpointer.wait()
+        self._adopt(self.checkpoints.latest() if self.checkpoints else None)
+        return self._capture(np.asarray)()
 
     def _learn_passes(self, again: Iterable[Messages], on_turn: Callable[[], None]) -> None:
-        whole = as_one_run(again, self.settings.skip)
+        whole = as_one_run(map(self._skipper.skipping, again))
         steps = further_passes(whole, self._training, self.decoder, self.settings)
         while self._turn(on_turn):
             with self._lock:
@@ -171,6 +259,7 @@ class Worker:
                 return
             self.activity.examples += learned
             self._note_change()
+        self.is_interrupted = True
 
     def _turn(self, on_turn: Callable[[], None]) -> bool:
         """What is done between batches; whether to go on."""
@@ -178,7 +267,7 @@ class Worker:
         if self.history.due(self._training.examples):
             self.history.record(self.snapshot())
         if self._checkpointer:
-            self._checkpointer.save_if_due(self._capture)
+            self._checkpointer.save_if_due(self._capture, self._may_save_midway)
         on_turn()
         return not self._stop.is_set()
 
@@ -214,27 +303,15 @@ class Worker:
 
     def _capture(self, copy: Copier = copied) -> Callable[[], Checkpoint]:
         with self._lock:
+            ledger = self._training.ledger
+            ledger.skip_scopes = self._skipper.scopes
+            ledger.unmatched_names = [(name.setting, name.written) for name in self._names.unmatched()]
             return self._training.capture(self.history.save(), copy)
 
     def _save(self, despite: tuple[type[Exception], ...] = ()) -> Checkpoint:
         """Learning waits until it is written, so its arrays need no copying."""
         checkpoint = self._capture(np.asarray)()
-        if self._checkpointer:
+        if self._checkpointer and self._may_save():
             with suppress(*despite):
                 self._checkpointer.save_now(checkpoint)
         return checkpoint
-
-
-class _FairLock:
-    """Learning takes the lock again at once, so with a plain one a scrape or a prediction could wait for ever."""
-
-    def __init__(self) -> None:
-        self._turnstile = threading.Lock()
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> None:
-        with self._turnstile:
-            self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()

@@ -1,9 +1,9 @@
 """Settings for labels that come in a topic of their own."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from logitd.settings.fields import Conditions
 from logitd.settings.group import Group
@@ -52,11 +52,3 @@ class JoinSettings(Group):
     @property
     def window_seconds(self) -> float:
         return parse_duration(self.label_window)
-
-    @model_validator(mode="after")
-    def _check_join(self) -> Self:
-        if not self.label_topic and (
-            given := self.model_fields_set & JoinSettings.model_fields.keys() - {"label_topic"}
-        ):
-            raise ValueError(f"--{min(given).replace('_', '-')} needs --label-topic")
-        return self

@@ -42,9 +42,23 @@ class LearningSettings(Group):
     )
 
 
-class PassSettings(Group):
-    title = "Several passes"
+class SamplingSettings(Group):
+    title = "Downsampled negatives"
 
+    negative_rate: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="The share of negatives that was kept; probabilities are corrected for it.",
+    )
+
+
+class PassSettings(Group):
+    title = "Order and passes"
+
+    order: Literal["auto", "given", "shuffled"] = Field(
+        "auto", description="The order of learning. auto shuffles files that are sorted, unless by time."
+    )
     passes: int = Field(1, ge=1, description="Go over the files this often, shuffled by --seed.")
     tolerance: float = Field(
         1e-6, ge=0, description="Stop once a pass's step norm or gradient norm is no more than this."

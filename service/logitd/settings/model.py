@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from logitd.faults import Refusal
@@ -15,19 +15,22 @@ from logitd.settings.http import HttpSettings
 from logitd.settings.input import DemoSettings, InputSettings
 from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
-from logitd.settings.learning import LearningSettings, PassSettings
+from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import ModelUseSettings
 
 AnySettings = TypeVar("AnySettings", bound=BaseModel)
 
 
-class ModelSettings(FieldSettings, LearningSettings):
+class ModelSettings(FieldSettings, LearningSettings, SamplingSettings):
     """The settings that shape a model, and that its checkpoints keep."""
 
     def for_checkpoint(self) -> dict[str, Any]:
         """Only these settings, as JSON holds them. None of them is a secret."""
         return self.model_dump(mode="json", include=set(ModelSettings.model_fields))
+
+
+REMEMBERED = (*ModelSettings.model_fields, *JoinSettings.model_fields)
 
 
 class Settings(
@@ -47,6 +50,27 @@ class Settings(
     """Every setting of every command."""
 
     model_config = SettingsConfigDict(env_prefix="LOGITD_", env_ignore_empty=True)
+
+    def given(self, name: str) -> Any:
+        """A setting's value, or None if the user left it out."""
+        return getattr(self, name) if name in self.model_fields_set or name in self.reset else None
+
+    @field_validator("reset")
+    @classmethod
+    def _name_remembered_settings(cls, written: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(name.lstrip("-").lower().replace("-", "_") for name in written)
+        for name in set(names) - set(REMEMBERED):
+            near = difflib.get_close_matches(name, REMEMBERED, n=1)
+            raise ValueError(
+                "takes settings that a model remembers" + (f", such as {flag(near[0])[2:]}" if near else "")
+            )
+        return names
+
+    @model_validator(mode="after")
+    def _check_reset(self) -> Self:
+        if both := self.model_fields_set & set(self.reset):
+            raise ValueError(f"{flag(min(both))} is both given and named in --reset")
+        return self
 
     @model_validator(mode="after")
     def _check_label_topic(self) -> Self:

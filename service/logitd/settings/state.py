@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, field_validator
 
@@ -14,6 +15,13 @@ class StateSettings(Group):
     title = "State"
 
     state_dir: Path | None = Field(None, description="The folder that holds the model's checkpoints.")
+
+    @field_validator("state_dir", mode="before")
+    @classmethod
+    def _check_folder(cls, folder: Any) -> Any:
+        if re.match(r"[A-Za-z][\w+.-]+:/", str(folder)):
+            raise ValueError("takes a folder, not a URL; mount the store as a volume")
+        return folder
 
 
 class RecoverySettings(Group):
@@ -28,6 +36,9 @@ class RecoverySettings(Group):
     )
     skip: Names = Field(
         (), description="Pass over PARTITION:FIRST-LAST, offsets included; or FILE:FIRST-LAST."
+    )
+    reset: Names = Field(
+        (), description="Return these settings, which the model remembers, to their defaults."
     )
     label_guard: bool = Field(
         False, description="Halt on a tenfold shift in the label rate, and go back to before it."

@@ -17,12 +17,6 @@ class ModelUseSettings(Group):
         coerce_numbers_to_str=True,
         description="Which model to use: latest, best, or the number of a kept checkpoint.",
     )
-    negative_rate: float = Field(
-        1.0,
-        gt=0,
-        le=1,
-        description="The share of negatives that was kept; probabilities are corrected for it.",
-    )
     follow: str | None = Field(None, description="For serve: the address of a worker whose models to serve.")
     output: Path | None = Field(None, description="For export: the file to write. Unset: standard output.")
     top: int = Field(20, ge=0, le=10_000, description="For inspect: how many fields and features to show.")

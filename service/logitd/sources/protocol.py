@@ -20,6 +20,7 @@ class Source:
 
     kind: str  # the key of this source's position in a checkpoint
     join_on: str | None = None  # the field of the id by which it finds labels, if they come apart
+    is_atomic = False  # no position tells how far it is, so there can be no checkpoint before its end
     delay = 0.0  # the seconds for which it holds each message back on purpose
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages | Position]:
@@ -29,6 +30,10 @@ class Source:
         Raise `Halt` or `Refusal` for what needs a person; wait out, and log, everything else.
         """
         raise NotImplementedError
+
+    def can_read_again(self, partition: str | None = None) -> bool:
+        """Whether a later run can come back to this partition, or to all of them."""
+        return True
 
     def ready(self) -> bool:
         """Whether the stream can be read just now."""

@@ -1,16 +1,30 @@
 """--skip: passing over ranges of offsets or lines."""
 
+import os
+from collections.abc import Callable
+
 import numpy as np
 
-from logitd.messages import Messages
+from logitd.messages import Messages, Partition
 from logitd.settings.state import STRETCH
 
 
-def with_skips(stretches: tuple[str, ...], messages: Messages) -> Messages:
-    """With the messages that --skip names emptied, which makes them skipped."""
+def with_skips(
+    stretches: tuple[str, ...],
+    messages: Messages,
+    applies: Callable[[str, Partition], bool] = lambda *_: True,
+) -> Messages:
+    """With the messages that --skip names emptied, which makes them skipped. `applies` may rule out a partition."""
     for match in filter(None, map(STRETCH.fullmatch, stretches)):
-        is_named = np.array([match[1] in (each.name, each.origin) for each in messages.partitions])
+        is_named = np.array(
+            [_names(match[1], each) and applies(match[0], each) for each in messages.partitions]
+        )
         if is_named.any():
             in_range = (int(match[2]) <= messages.offsets) & (messages.offsets <= int(match[3]))
             messages = messages.skipping(is_named[messages.owners] & in_range)
     return messages
+
+
+def _names(written: str, partition: Partition) -> bool:
+    """A file may be named by any path that leads to it."""
+    return written == partition.name or os.path.abspath(written) == os.path.abspath(partition.origin)

@@ -10,6 +10,7 @@ from logitd.compiled.jit import Array
 from logitd.tables.columns import NODE, Cell, Columns, joined_columns
 
 Named = tuple[str, Any]  # a name, and an Arrow array
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
 _NO_TEXT = np.zeros(0, np.uint8)
 
 
@@ -55,6 +56,8 @@ def _node(array: Any, adapt: Callable[[Any], Any]) -> _Node:
         return _node(array.storage, adapt)
     if pa.types.is_dictionary(kind):
         return _node(_plain_strings(array.dictionary).take(array.indices), adapt)
+    if pa.types.is_struct(kind) and [field.name for field in kind] == _SPARK_VECTOR:
+        return _spark_vectors(array)
     if pa.types.is_struct(kind):
         return _objects(list(zip((field.name for field in kind), array.flatten(), strict=True)), len(array))
     if pa.types.is_map(kind):
@@ -64,6 +67,18 @@ def _node(array: Any, adapt: Callable[[Any], Any]) -> _Node:
     if hasattr(array, "value_lengths"):  # any kind of list
         return _containers(array, Cell.LIST, [array.flatten()])
     return _plain(adapt(array))
+
+
+def _spark_vectors(array: Any) -> _Node:
+    """Each as a map whose keys count from 1, as when Spark writes LIBSVM. A dense one lists no indices."""
+    kinds, _, indices, values = array.flatten()
+    lengths = values.value_lengths().fill_null(0).to_numpy()
+    keys = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    is_sparse = kinds.fill_null(1).to_numpy() == 0
+    if (indices.value_lengths().fill_null(0).to_numpy() != lengths)[is_sparse].any():
+        raise pa.ArrowInvalid("a sparse vector has not as many indices as values")
+    keys[np.repeat(is_sparse, lengths)] = indices.filter(is_sparse).flatten().to_numpy()
+    return _containers(values, Cell.MAP, [pa.array(keys + 1).cast(pa.large_string()), values.flatten()])
 
 
 def _objects(members: Sequence[Named], count: int) -> _Node:

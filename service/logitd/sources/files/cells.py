@@ -5,10 +5,11 @@ from enum import IntEnum
 import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, kernel
-from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes, trailing_zeros
+from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes, leading_zeros, trailing_zeros
 from logitd.tables.columns import Cell
 
 POINT, COMMA, APOSTROPHE, PLUS, MINUS, ZERO, NINE, LETTER_E, SPACE, LETTER_A = b".,'+-09e A"
+DOLLAR, LETTER_Z, LETTER_M = b"$Zm"
 NO_BREAK_SPACE = tuple("\u00a0".encode())
 NARROW_SPACE = tuple("\u202f".encode())
 LOWER_CASE = 0x20
@@ -46,6 +47,35 @@ def read_cells(
                 return False
             stops[at(first + row)] = end
     return True
+
+
+@kernel
+def find_units(data: Array, bounds: Array, kinds: Array, found: Array) -> None:
+    """Mark each column that has a string which is one group of digits beside something that may be its unit."""
+    rows = len(kinds) // len(found)
+    for column in range(len(found)):
+        for cell in range(column * rows, (column + 1) * rows):
+            if kinds[at(cell)] == Cell.STRING and _may_have_unit(
+                data, bounds[at(cell)], bounds[at(cell + 1)]
+            ):
+                found[column] = True
+                break
+
+
+@inline
+def _may_have_unit(data: Array, start: int, stop: int) -> bool:
+    """A quick test that names, codes and most hexadecimal ids fail."""
+    window = (1 << min(stop - start, BLOCK)) - 1
+    digits = bytes_between(data, start, ZERO, NINE) & window
+    others = ~(digits | bytes_between(data, start, APOSTROPHE, POINT)) & window
+    if not digits or not others:
+        return stop - start > BLOCK and not others
+    first, last = trailing_zeros(digits), 63 - leading_zeros(digits)
+    if first:
+        before = data[at(start + first - 1 - (first > 1 and data[at(start + first - 1)] == MINUS))]
+        return bool(before <= DOLLAR or before >= 128 or (first == len("USD") and before <= LETTER_Z))
+    letters = bytes_between(data, start, LETTER_A, 127)
+    return not letters & ((1 << last) - 1) or data[at(start + last - 1)] == LETTER_M
 
 
 @inline

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from logitd.settings.model import Settings
 from logitd.sources.files.cells import DecimalMark
 from logitd.sources.files.streams import Unreadable
+from logitd.sources.files.units import split_unit
 
 SAMPLE_LINES = 100
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
@@ -35,7 +36,7 @@ class Dialect(NamedTuple):
     decimal_mark: DecimalMark
 
 
-def find_dialect(lines: list[str], settings: Settings) -> Dialect | None:
+def find_dialect(lines: list[str], settings: Settings, labelled: bool = True) -> Dialect | None:
     """None if there is no row at all."""
     label = settings.label_field.lower()
     choices = [settings.separator] if settings.separator else list(SEPARATORS)
@@ -45,13 +46,14 @@ def find_dialect(lines: list[str], settings: Settings) -> Dialect | None:
     separator = _best_separator(tables, label)
     rows = tables[separator]
     index = _header_index(rows, label)
-    _check_header(rows[index], label)
+    _check_header(rows[index], label, labelled)
+    names = _with_unnamed_column(rows[index].cells, [row.cells for row in rows[index + 1 :] if row.filled])
     mark = (
         DecimalMark[settings.decimal.upper()]
         if settings.decimal
         else _decimal_mark(rows[index + 1 :], separator)
     )
-    return Dialect(SEPARATORS[separator], rows[index].cells, index + 1, rows[index].last_line, mark)
+    return Dialect(SEPARATORS[separator], names, index + 1, rows[index].last_line, mark)
 
 
 def _split(lines: list[str], separator: str, literal_quotes: bool) -> list[_Row]:
@@ -95,13 +97,25 @@ def _header_index(rows: list[_Row], label: str) -> int:
     raise AssertionError("some row is as full as usual")
 
 
-def _check_header(header: _Row, label: str) -> None:
+def _check_header(header: _Row, label: str, labelled: bool) -> None:
+    """Without the label's column, numbers may be the very names that were learned."""
     names = [name for name in header.cells if name]
-    if not _has_label(header, label) and 2 * sum(map(_is_number, names)) >= len(names):
-        raise Unreadable("starts with numbers where its header should be; add a row that names the columns")
     name, count = Counter(label if name.lower() == label else name for name in names).most_common(1)[0]
+    numbers = sum(map(_is_number, names))
+    could_be_names = count == 1 and (not labelled or 2 * numbers < len(names))
+    if numbers and not (_has_label(header, label) or could_be_names):
+        raise Unreadable("starts with numbers where its header should be; add a row that names the columns")
     if count > 1:
         raise Unreadable(f"has {count} columns named {name[:80]!r}; give each a name of its own")
+
+
+def _with_unnamed_column(names: list[str], rows: list[list[str]]) -> list[str]:
+    """If every row has one more cell: that after a last separator, or the row's name as R writes it."""
+    if not rows or any(len(row) != len(names) + 1 for row in rows):
+        return names
+    if not any(row[-1] for row in rows):
+        return [*names, ""]
+    return ["", *names] if len({row[0] for row in rows}) == len(rows) > 1 else names
 
 
 def _is_number(cell: str) -> bool:
@@ -109,7 +123,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _decimal_mark(rows: list[_Row], separator: str) -> DecimalMark:
-    cells = {cell for row in rows for cell in row.cells if "." in cell or "," in cell}
+    cells = {split_unit(cell)[0] for row in rows for cell in row.cells if "." in cell or "," in cell}
     with_point, with_comma = (set(filter(form.fullmatch, cells)) for form in (_WITH_POINT, _WITH_COMMA))
     if with_point - with_comma and with_comma - with_point:
         raise Unreadable("has both decimal points and decimal commas; set --decimal point or --decimal comma")

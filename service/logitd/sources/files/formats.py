@@ -1,6 +1,8 @@
 """Which reader a file gets."""
 
 import codecs
+import functools
+import logging
 from collections.abc import Iterator
 from threading import Event
 
@@ -9,10 +11,13 @@ from logitd.messages import Messages, syntax_of
 from logitd.read_ahead import read_ahead
 from logitd.settings.input import TABLE_FORMATS, Format
 from logitd.settings.model import Settings
+from logitd.sources.files.folders import path_values
 from logitd.sources.files.json_array import OPENING, ArrayAsLines
 from logitd.sources.files.lines import ReturnsAsNewlines, line_runs
+from logitd.sources.files.spark_json import with_plain_vectors
 from logitd.sources.files.streams import Input, Peeked, Stream, Unreadable
 
+log = logging.getLogger(__name__)
 SUFFIXES: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -27,16 +32,24 @@ SUFFIXES: dict[str, Format] = {
 }
 
 
+@functools.cache
+def _warn_of_unread(column: str) -> None:
+    log.warning("The folders named %s=... are read as a column only for Parquet files", column)
+
+
 class FileReader:
     """Reads one file from its start, as often as asked. Making it checks that the format can be read."""
 
-    def __init__(self, settings: Settings, path: str) -> None:
+    def __init__(self, settings: Settings, path: str, labelled: bool = True) -> None:
         self.input = Input(path)
         self._settings = settings
+        self._labelled = labelled
         self._format = settings.format or SUFFIXES.get(self.input.suffix, "json")
         self.syntax = syntax_of(self._format)
         if self._format == "avro":
             raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
+        if self._format != "parquet" and (unread := path_values(path)) and self.input.size is not None:
+            _warn_of_unread(min(unread))
 
     def runs(self, stop: Event) -> Iterator[Messages]:
         """Its messages, with no partition or cursor yet. Unzipping and splitting get a thread of their own."""
@@ -53,7 +66,9 @@ class FileReader:
             elif self._format in ("csv", "tsv"):
                 from logitd.sources.files.delimited import delimited_runs
 
-                yield from delimited_runs(stream, self._settings)
+                yield from delimited_runs(stream, self._settings, self._labelled)
+            elif self._format == "json":
+                yield from with_plain_vectors(line_runs(self._as_lines(stream)))
             else:
                 yield from line_runs(self._as_lines(stream))
 

@@ -6,8 +6,10 @@ it stays known when it is saved in another dialect. Changing that digest changes
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,8 @@ from logitd.decode.keys import NO_KEY, joined, key_of
 from logitd.messages import Cursor, Messages
 from logitd.tables.columns import Cell, Columns
 
+_DIGEST_BYTES = 8
+
 
 class Mark(NamedTuple):
     """What was read of a file."""
@@ -27,6 +31,7 @@ class Mark(NamedTuple):
     last_offset: int = 0  # of the last message within that length
     finished: int = 0  # 1 if the file ended here
     of_digests: int = 0  # 1 for a table, except that format 1 counted its rows as JSON
+    before_last: int = 0  # of a table: the checksum without its last row, which may have been half written
 
     @classmethod
     def parse(cls, text: str) -> "Mark":
@@ -40,8 +45,13 @@ class Mark(NamedTuple):
         data = run.data[start:end]
         within = run.offsets[run.starts < run.ends.clip(max=start + len(data))]
         last_offset = int(within[-1]) if len(within) else self.last_offset
-        checksum = crc32c(data.data, self.checksum)
-        return self._replace(length=self.length + len(data), checksum=checksum, last_offset=last_offset)
+        before_last = crc32c(data[:-_DIGEST_BYTES].data, self.checksum)
+        return self._replace(
+            length=self.length + len(data),
+            checksum=crc32c(data[-_DIGEST_BYTES:].data, before_last),
+            last_offset=last_offset,
+            before_last=before_last if len(data) else self.before_last,
+        )
 
 
 class Start(NamedTuple):
@@ -49,6 +59,8 @@ class Start(NamedTuple):
 
     partition: str
     offset: int = 0
+    follows_whole_file: bool = False  # so another known one may come next
+    doubt: str = ""  # what the user should know of how it differs
 
 
 def counted(run: Messages) -> Messages:
@@ -58,16 +70,51 @@ def counted(run: Messages) -> Messages:
     digests = np.zeros(len(run.table.kinds), np.uint64)
     _digest(run.table, digests)
     has_row = run.ends > run.starts
-    ends = 8 * np.cumsum(has_row)
+    ends = _DIGEST_BYTES * np.cumsum(has_row)
     return replace(
-        run, data=digests[run.starts[has_row]].view(np.uint8), starts=ends - 8 * has_row, ends=ends
+        run,
+        data=digests[run.starts[has_row]].view(np.uint8),
+        starts=ends - _DIGEST_BYTES * has_row,
+        ends=ends,
     )
 
 
 def find_start(
     read_again: Callable[[], Iterable[Messages]], first: Messages, cursors: Mapping[str, Cursor]
 ) -> Start:
-    """Where to go on in the file whose first message is in `first`."""
+    """Where to go on in the file whose first message is in `first`. It may be several known files, joined."""
+    start = last = _after_known(read_again, first, cursors)
+    while last.follows_whole_file:
+        rest = partial(_from_offset_on, read_again, last.offset)
+        if (following := next(rest(), None)) is None:
+            break
+        last = _after_known(rest, following, cursors)
+        start = start._replace(offset=max(start.offset, last.offset))
+    return start
+
+
+def from_offset(run: Messages, offset: int) -> Messages:
+    """The run's messages from this offset on."""
+    first = int(run.offsets.searchsorted(offset))
+    rest = {name: getattr(run, name)[first:] for name in ("starts", "ends", "offsets", "owners")}
+    for name in ("refused", "hints"):
+        rest[name] = {index - first: text for index, text in getattr(run, name).items() if index >= first}
+    return replace(run, **rest)
+
+
+def _from_offset_on(read_again: Callable[[], Iterable[Messages]], offset: int) -> Iterator[Messages]:
+    """The runs as they would be if the file began there."""
+    runs = dropwhile(lambda run: not len(run.offsets) or run.offsets[-1] < offset, read_again())
+    for run in islice(runs, 1):
+        run = from_offset(run, offset)
+        cut = int(run.starts[0]) if run.table is None else 0
+        yield replace(run, data=run.data[cut:], starts=run.starts - cut, ends=run.ends - cut)
+    yield from runs
+
+
+def _after_known(
+    read_again: Callable[[], Iterable[Messages]], first: Messages, cursors: Mapping[str, Cursor]
+) -> Start:
     text = replace(first, starts=first.starts[:1], ends=first.ends[:1]).as_text()
     family = hashlib.sha256(text.data[text.starts[0] : text.ends[0]].data).hexdigest()[:12]
     alike = {name: cursor for name, cursor in cursors.items() if name.startswith(family)}
@@ -78,10 +125,16 @@ def find_start(
             matches += _matches(map(bytes_of, read_again()), chosen)
     new_name = f"{family}-{len(alike)}"
     if not matches:
-        return Start(new_name)
+        return Start(
+            new_name,
+            doubt="starts like a file that was learned, but differs; all of it is learned" * bool(alike),
+        )
     best = max(matches, key=lambda start: (start.offset, marks[start.partition].finished))
+    mark = marks[best.partition]
     # A finished file keeps its cursor when a longer one goes on from it, so that both stay known.
-    return Start(new_name, best.offset) if marks[best.partition].finished else best
+    if mark.finished and alike[best.partition].offset > mark.last_offset:
+        return best._replace(partition=new_name, follows_whole_file=True)
+    return best
 
 
 def _matches(runs: Iterable[Messages], cursors: Mapping[str, Cursor]) -> list[Start]:
@@ -94,12 +147,17 @@ def _matches(runs: Iterable[Messages], cursors: Mapping[str, Cursor]) -> list[St
         while waiting and waiting[-1][0].length <= base + len(run.data):
             mark, name = waiting.pop()
             seen = seen.after(run, seen.length - base, mark.length - base)
+            # The same rows of a table have other numbers once it is saved with a title.
+            offset = cursors[name].offset + seen.last_offset - mark.last_offset
+            # A last line that was still being written has grown since, and is read again.
+            grown = run.offsets[(run.starts < mark.length - base) & (mark.length - base < run.ends)]
             if seen.checksum == mark.checksum:
-                # The same rows of a table have other numbers once it is saved with a title.
-                offset = cursors[name].offset + seen.last_offset - mark.last_offset
-                # A last line that was still being written has grown since, and is read again.
-                grown = (run.starts < mark.length - base) & (mark.length - base < run.ends)
-                matches.append(Start(name, int(run.offsets[grown].min(initial=offset))))
+                doubt = "was read before up to the middle of a line, which is read again" * len(grown)
+                matches.append(Start(name, int(grown.min(initial=offset)), doubt=doubt))
+            elif mark.of_digests and mark.before_last and seen.before_last == mark.before_last:
+                matches.append(
+                    Start(name, offset, doubt="has changed in the last row that was learned of it")
+                )
         if not waiting:
             break
         seen = seen.after(run, seen.length - base)

@@ -8,8 +8,9 @@ from threading import Event
 
 from logitd.messages import Cursor, Messages, Partition, Position
 from logitd.settings.model import Settings
+from logitd.sources.files.folders import files_in
 from logitd.sources.files.formats import FileReader
-from logitd.sources.files.identity import Mark, Start, counted, find_start
+from logitd.sources.files.identity import Mark, Start, counted, find_start, from_offset
 from logitd.sources.files.streams import Stopped
 from logitd.sources.protocol import Source
 
@@ -22,8 +23,11 @@ class FileSource(Source):
 
     kind = "files"
 
-    def __init__(self, settings: Settings, paths: list[str]) -> None:
-        self._readers = [FileReader(settings, path) for path in paths]
+    def __init__(self, settings: Settings, paths: list[str], labelled: bool = True) -> None:
+        self._readers = [FileReader(settings, path, labelled) for path in files_in(paths)]
+
+    def can_read_again(self, partition: str | None = None) -> bool:
+        return partition != PIPE if partition else all(each.input.size is not None for each in self._readers)
 
     def read(self, position: Position, stop: Event) -> Iterator[Messages]:
         cursors = dict(position.cursors)
@@ -53,12 +57,14 @@ def _unread(reader: FileReader, cursors: dict[str, Cursor], stop: Event) -> Iter
         if start is None:
             is_pipe = reader.input.size is None
             start = Start(PIPE) if is_pipe else find_start(lambda: reader.runs(stop), run, cursors)
+            if start.doubt:
+                log.warning("%s %s", name, start.doubt)
         if run.offsets[-1] >= start.offset:
             if last is None and start.offset > 0:
                 log.info("%s was learned in part before; going on from line %d", name, start.offset)
             partition = Partition(start.partition, name, Cursor(int(run.offsets[-1]) + 1, str(mark)))
             run = replace(run, partitions=(partition,), syntax=reader.syntax)
-            yield (last := _from_offset(run, start.offset))
+            yield (last := from_offset(run, start.offset))
     if start is None:
         log.warning("%s holds no examples", name)
     elif last is None:
@@ -66,11 +72,4 @@ def _unread(reader: FileReader, cursors: dict[str, Cursor], stop: Event) -> Iter
     else:
         (partition,) = last.partitions
         end = partition.cursor._replace(mark=str(Mark.parse(partition.cursor.mark)._replace(finished=1)))
-        yield replace(_from_offset(last, end.offset), partitions=(partition._replace(cursor=end),))
-
-
-def _from_offset(run: Messages, offset: int) -> Messages:
-    first = int(run.offsets.searchsorted(offset))
-    refused = {index - first: reason for index, reason in run.refused.items() if index >= first}
-    rest = {name: getattr(run, name)[first:] for name in ("starts", "ends", "offsets", "owners")}
-    return replace(run, refused=refused, **rest)
+        yield replace(from_offset(last, end.offset), partitions=(partition._replace(cursor=end),))

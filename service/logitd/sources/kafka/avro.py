@@ -3,26 +3,29 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from decimal import Decimal
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
-from fastavro import parse_schema, schemaless_reader
+from fastavro import schemaless_reader
 from fastavro.schema import SchemaParseException
 
 from logitd.messages import Messages
 from logitd.outcomes import Outcome
+from logitd.sources.kafka.avro_schemas import VALUE, parsed
+from logitd.sources.kafka.errors import log
 from logitd.sources.kafka.records.records import END, START, TAIL, Records, headers
-from logitd.sources.kafka.registry import SchemaRegistry
+from logitd.sources.kafka.registry import SchemaRegistry, schema_id
 
 _FRAME_SIZES = {b"\x00": 5, b"\x01": 17}  # a schema's id, or its GUID
+_MOST_NAMED = 20
 
 
 class AvroToJson:
     def __init__(self, registry: SchemaRegistry) -> None:
         self._registry = registry
+        self._named: set[bytes] = set()  # the schemas that the log has said cannot be read
         self._schema: Callable[[bytes], Any] = functools.lru_cache(1024)(self._load)
 
     def __call__(self, messages: Messages) -> Messages:
@@ -48,20 +51,29 @@ class AvroToJson:
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
         ends = sizes.cumsum()
         joined = np.frombuffer(bytearray().join(texts), np.uint8)
-        return dataclasses.replace(messages, data=joined, starts=ends - sizes, ends=ends, refused=refused)
+        hints = dict.fromkeys(refused, "it is not Avro in Confluent's framing, by a schema that can be read")
+        return dataclasses.replace(
+            messages, data=joined, starts=ends - sizes, ends=ends, refused=refused, hints=hints
+        )
 
     def _find(self, frame: bytes) -> Any:
+        if len(frame) != _FRAME_SIZES.get(frame[:1]):
+            return None
         try:
-            return self._schema(frame) if len(frame) == _FRAME_SIZES.get(frame[:1]) else None
-        except (LookupError, ValueError, SchemaParseException):
+            return self._schema(frame)
+        except (LookupError, ValueError, TypeError, SchemaParseException) as error:
+            if frame not in self._named and len(self._named) < _MOST_NAMED:
+                self._named.add(frame)
+                cause = f"{type(error).__name__}: {str(error)[:200]}"
+                log.warning(
+                    "the messages of schema %s are rejected, since it cannot be read (%s)",
+                    schema_id(frame),
+                    cause,
+                )
             return None
 
     def _load(self, frame: bytes) -> Any:
-        named: dict[str, Any] = {}
-        return [
-            parse_schema(_without_logical_types(schema), named)
-            for schema in self._registry.avro_schemas(frame)
-        ][-1]
+        return parsed(self._registry.avro_schemas(frame))
 
 
 @functools.lru_cache(64)
@@ -73,25 +85,12 @@ def _to_json(stream: BytesIO, schema: Any) -> bytes | None:
     if schema is None:
         return None
     try:
-        text = orjson.dumps(schemaless_reader(stream, schema), _json_default)
+        text = orjson.dumps(cast(Any, schemaless_reader(stream, schema))[VALUE], _as_hex)
     except Exception:  # fastavro raises whatever the bytes lead it into
         return None
     return None if stream.read(1) else text
 
 
-def _without_logical_types(schema: Any) -> Any:
-    """Only decimal is kept, so that a time stays a number and a UUID a string."""
-    if isinstance(schema, list):
-        return [_without_logical_types(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: value if key == "default" else _without_logical_types(value)
-        for key, value in schema.items()
-        if key != "logicalType" or value == "decimal"
-    }
-
-
-def _json_default(value: Decimal | bytes) -> float | str:
-    """A decimal as a float, and bytes as hex, whose prefix keeps them from passing for a number."""
-    return float(value) if isinstance(value, Decimal) else "0x" + value.hex()
+def _as_hex(value: bytes) -> str:
+    """The prefix keeps them from passing for a number."""
+    return "0x" + value.hex()

@@ -5,8 +5,10 @@ from dataclasses import replace
 from itertools import groupby
 from threading import Event
 
+import numpy as np
+
 from logitd.compiled.jit import Array
-from logitd.decode.batches import Batch, batches, rejected_in_a_row
+from logitd.decode.batches import Batch, batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.faults import Halt
@@ -168,7 +170,7 @@ class LabelReader:
 
     def _note_unreadable(self, batch: Batch, progress: LabelProgress) -> None:
         """Labels that cannot be read would make negatives, so many of them halt learning."""
-        in_a_row = rejected_in_a_row(batch.outcomes, progress.unreadable_in_a_row)
+        in_a_row = _rejected_in_a_row(batch.outcomes, progress.unreadable_in_a_row)
         progress.unreadable_in_a_row = int(in_a_row[-1])
         (rejected,) = (batch.outcomes > Outcome.SKIPPED).nonzero()
         if not len(rejected):
@@ -182,6 +184,13 @@ class LabelReader:
             raise _unreadable(f"{MOST_UNREADABLE} label messages in a row cannot be read, up to {place}")
         self._first_unreadable = self._first_unreadable or place
         self._warnings.record_failure(f"a label message is rejected in {place}")
+
+
+def _rejected_in_a_row(outcomes: Array, before: int) -> Array:
+    """At each message, the rejections since the last example, given that `before` lead up to the first."""
+    rejections = before + np.cumsum(outcomes > Outcome.SKIPPED)
+    counts: Array = rejections - np.maximum.accumulate(np.where(outcomes == Outcome.EXAMPLE, rejections, 0))
+    return counts
 
 
 def _unreadable(cause: str) -> Halt:

@@ -11,14 +11,16 @@ from kafka.protocol.consumer import ListOffsetsRequest
 from kafka.protocol.metadata import MetadataRequest
 
 from logitd.faults import Refusal, Unavailable
+from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import host_and_port
-from logitd.settings.model import Settings
+from logitd.settings.model import Settings, flag
 from logitd.sources.kafka.errors import raise_for_code
 from logitd.sources.kafka.wire.connection import BrokerAddress, Connection
 from logitd.sources.kafka.wire.security import check_files
 
 EARLIEST, LAST_STABLE = -2, -1
 READ_COMMITTED = 1
+_JOIN_DETAILS = JoinSettings.model_fields.keys() - {"label_topic"}
 _SECONDS_BEFORE_ANOTHER = 5.0  # of waiting for an answer that any other broker could give
 Answer = TypeVar("Answer")
 
@@ -27,6 +29,8 @@ def required_topic(settings: Settings) -> str:
     """The topic's name. Refuses if the settings are not enough to look for it."""
     if not settings.bootstrap_servers or not settings.topic:
         raise Refusal("name the topic with --bootstrap-servers HOST:PORT and --topic NAME")
+    if not settings.label_topic and (given := settings.model_fields_set & _JOIN_DETAILS):
+        raise Refusal(f"{flag(min(given))} needs --label-topic")
     check_files(settings)
     return settings.topic
 

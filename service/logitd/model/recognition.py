@@ -1,0 +1,89 @@
+"""Whether a model knows the fields of the examples that it is asked about."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.compiled.arrays import Boxed, boxed
+from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.decode.examples import Examples
+from logitd.decode.names import nearest
+from logitd.features.names import FeatureNames
+from logitd.settings.model import ModelSettings
+
+_NAMED = 3  # unknown fields, in a message
+
+
+class Recognition(NamedTuple):
+    """For each example, whether it has a field of each kind. A new category of a known field counts as known."""
+
+    has_known: Array
+    has_unknown: Array
+
+
+def recognise(names: FeatureNames, examples: Examples) -> Recognition:
+    found = np.zeros((2, examples.size), np.bool_)
+    _recognise(boxed(examples.decoded), boxed(examples.tree), names.field_keys(), found)
+    return Recognition(found[0], found[1])
+
+
+def unknown_fields(names: FeatureNames, examples: Examples, first: int, stop: int) -> list[str]:
+    """The fields of these examples that the model has no feature of."""
+    spans = (
+        examples.decoded[kind]["names"][
+            examples.heads[first][f"{kind}_stop"] : examples.heads[stop][f"{kind}_stop"]
+        ]
+        for kind in ("numbers", "categories")
+    )
+    fields = examples.tree["fields"][np.unique(np.concatenate([entries["field"] for entries in spans]))]
+    unknown = fields[~names.has_fields(fields["key"])][["name_start", "path_stop"]].tolist()
+    return sorted(
+        {examples.tree["paths"][start:end].tobytes().decode(errors="replace") for start, end in unknown}
+    )
+
+
+def unknown_text(names: FeatureNames, unknown: list[str]) -> str:
+    """A clause that names the first few, each with the model's field that is spelled most like it."""
+    known = names.field_names()
+    pairs = ((name[:100], nearest(name, known)) for name in unknown[:_NAMED])
+    listed = ", ".join(f"{name!r} (the nearest is {near!r})" if near else repr(name) for name, near in pairs)
+    return f"the model does not know {listed}" + f" and {len(unknown) - _NAMED:,} more" * (
+        len(unknown) > _NAMED
+    )
+
+
+def without_envelope(settings: ModelSettings) -> ModelSettings:
+    """The settings for an example that comes bare, without the envelope of --root-field."""
+
+    def bare(name: str) -> str:
+        return name.strip().removeprefix("$.").removeprefix(f"{settings.root}.")
+
+    lists = ("fields", "ignore_fields", "text_fields", "categorical_fields")
+    changes = {name: tuple(map(bare, getattr(settings, name))) for name in lists}
+    crosses = tuple(":".join(map(bare, pair.split(":"))) for pair in settings.cross)
+    return settings.model_copy(update={**changes, "cross": crosses, "root_field": None})
+
+
+def with_all_fields(settings: ModelSettings) -> ModelSettings:
+    """The settings that also read what --fields leaves out, in which a misspelled field would go unseen."""
+    return settings.model_copy(update={"fields": (), "cross": ()})
+
+
+@inline
+def _note(tree: Record, known: Array, entries: Record, first: int, stop: int, found: Array, row: int) -> None:
+    for entry in range(first, stop):
+        key = tree.fields[at(entries.names[at(entry)].field)].key
+        low, high = 0, len(known)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if known[at(middle)] < key else (low, middle)
+        found[0 if low < len(known) and known[at(low)] == key else 1, row] = True
+
+
+@kernel
+def _recognise(decoded: Boxed, tree: Boxed, known: Array, found: Array) -> None:
+    source = decoded[0]
+    for row in range(found.shape[1]):
+        before, head = source.heads[at(row)], source.heads[at(row + 1)]
+        _note(tree[0], known, source.numbers, before.numbers_stop, head.numbers_stop, found, row)
+        _note(tree[0], known, source.categories, before.categories_stop, head.categories_stop, found, row)

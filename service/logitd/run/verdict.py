@@ -1,0 +1,68 @@
+"""Whether a run has gone wrong. Such a run is not saved, so that the corrected command finds its data unused."""
+
+import numpy as np
+
+from logitd.decode.batches import Batch
+from logitd.faults import Halt, Refusal
+from logitd.observe.snapshot import Activity
+from logitd.outcomes import HINTS
+from logitd.run.name_watch import NameWatch
+
+_UNUSED = "Nothing of this run was saved, so the corrected command learns it all"
+_FEW_BAD_LABELS = 0.01  # for each example
+
+
+class Verdict:
+    """A worker that runs for ever is judged only until its first example, since it cannot start over."""
+
+    def __init__(self, activity: Activity, names: NameWatch, is_finite: bool) -> None:
+        self._activity = activity
+        self._names = names
+        self._is_finite = is_finite
+        self._filtered = 0
+        self._positives = 0
+
+    @property
+    def messages(self) -> int:
+        """How many the settings have been tried on."""
+        return self._activity.examples + self._filtered + self._rejected
+
+    @property
+    def is_mostly_rejected(self) -> bool:
+        return self._rejected > self._activity.examples
+
+    def take(self, batch: Batch, learned: int) -> None:
+        self._positives += int(np.count_nonzero(batch.examples.labels[:learned]))
+        if learned < len(batch.outcomes):
+            self._filtered += batch.filtered
+
+    def is_bad(self, can_part_rejections: bool) -> bool:
+        """`can_part_rejections` says that the rejections can be put back with no example among them."""
+        if not self._activity.examples:
+            return self.messages > 0
+        is_mixed_up = self.is_mostly_rejected and not can_part_rejections
+        return self._is_finite and (is_mixed_up or self._lacks_a_label() or bool(self._names.mistakes()))
+
+    def fault(self) -> Halt | Refusal:
+        """What is wrong with a bad run."""
+        rejected = self._activity.rejected
+        if self._rejected and (self.is_mostly_rejected or self._lacks_a_label()):
+            reason = max(rejected, key=rejected.__getitem__)
+            counts = f"{self._rejected:,} of {self.messages:,} messages were rejected"
+            return Halt("rejections", f"{counts}, most as {reason}: {HINTS[reason]}. {_UNUSED}")
+        if mistakes := self._names.mistakes():
+            return Refusal(f"{'. '.join(map(self._names.describe, mistakes[:5]))}. {_UNUSED}")
+        advice = "check --where, --skip-unlabelled, --label-field and the weights"
+        return Halt("all_skipped", f"All {self._filtered:,} messages were skipped; {advice}. {_UNUSED}")
+
+    @property
+    def _rejected(self) -> int:
+        return sum(self._activity.rejected.values())
+
+    def _lacks_a_label(self) -> bool:
+        """Whether one label was read and the other, it seems, was not."""
+        examples = self._activity.examples
+        return (
+            self._positives in (0, examples)
+            and self._activity.rejected["bad_label"] > _FEW_BAD_LABELS * examples
+        )

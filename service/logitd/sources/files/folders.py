@@ -1,0 +1,50 @@
+"""A folder of files, such as Spark, pandas and polars write, with the values that its paths hold."""
+
+import os
+import re
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+from logitd.faults import Refusal
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def files_in(paths: list[str]) -> list[str]:
+    """The paths, with each folder replaced by the files below it."""
+    return [file for path in paths for file in (_below(path) if os.path.isdir(path) else [path])]
+
+
+def path_values(path: str) -> dict[str, str | None]:
+    """The columns that the folders just above a file hold, as in plan=a/part-0.parquet."""
+    folders = takewhile(lambda name: "=" in name[1:], reversed(Path(path).absolute().parts[:-1]))
+    pairs = (folder.split("=", 1) for folder in reversed(list(folders)))
+    return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, value in pairs}
+
+
+def _below(folder: str) -> list[str]:
+    """Names that begin with a dot or an underscore are the writers' own bookkeeping."""
+    root = Path(folder)
+    if (
+        (root / "_delta_log").is_dir()
+        or (root / ".hoodie").is_dir()
+        or any(root.glob("metadata/*.metadata.json"))
+    ):
+        raise Refusal(
+            f"{folder} is a Delta, Hudi or Iceberg table, whose files hold deleted rows too; export it"
+        )
+    found = [
+        str(path)
+        for path in root.rglob("*")
+        if path.is_file()
+        and not any(part[0] in "._" and "=" not in part for part in path.relative_to(root).parts)
+    ]
+    if not found:
+        raise Refusal(f"{folder} is a folder with no files to read")
+    return sorted(found, key=_naturally)
+
+
+def _naturally(path: str) -> list[str | int]:
+    """So that month=2 comes before month=10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", path))]
