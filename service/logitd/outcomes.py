@@ -42,7 +42,6 @@ HINTS = {
 }
 MALFORMED_HINTS = {
     "json": "it was read as JSON, and is not valid JSON; if it is in another format, set --format",
-    "vw": "a vw line is LABEL [WEIGHT] ['TAG]|FEATURES; a tag needs its apostrophe or must touch the bar, and "
-    "what follows a feature's colon must be one number or a word",
+    "vw": "a vw line is LABEL [WEIGHT] [TAG]|FEATURES, and a value that starts as a number must be one",
     "libsvm": "a LIBSVM line is LABEL INDEX:NUMBER ...; check --format",
 }

@@ -19,7 +19,8 @@ def read_vw(rules, message):
         return Reading("skipped")
     head, bar, rest = line.partition("|")
     words = WORDS.findall(head)
-    if words and (head[-1] > " " or words[-1].startswith("'")):
+    is_bare_tag = words[2:] and words[-1][0] not in "+-.0123456789"
+    if words and (head[-1] > " " or words[-1].startswith("'") or is_bare_tag):
         words.pop()
     if not bar or words[3:] or any(not NUMBER.fullmatch(word) or float(word) for word in words[2:]):
         return Reading("malformed")
@@ -62,6 +63,8 @@ def _with_features(example, text, is_libsvm):
             unnamed += not missing[1]
             continue
         name, value = NAME_AND_VALUE.fullmatch(token).groups()
+        if value and ":" in value:
+            name, value = token, None
         if (value and not NUMBER.fullmatch(value)) or (is_libsvm and not (name and value)):
             return Reading("malformed")
         if value or scale != 1:

@@ -36,10 +36,10 @@ def is_mistake(name: Name) -> bool:
     return name.setting != "ignore_fields" and "*" not in name.written
 
 
-def nearest(name: str, fields: Sequence[str]) -> str | None:
-    """The field that is spelled most like it."""
+def nearest(name: str, fields: Sequence[str], cutoff: float = 0.0) -> str | None:
+    """The field that is spelled most like it, if any is as similar as `cutoff`."""
     spelled = {field.lower(): field for field in fields[:_MOST_COMPARED] if field}
-    near = difflib.get_close_matches(name.lower(), spelled, n=1, cutoff=0.3)
+    near = difflib.get_close_matches(name.lower(), spelled, n=1, cutoff=cutoff)
     return spelled[near[0]][:100] if near else None
 
 

@@ -58,14 +58,18 @@ def scan_libsvm(out: Decoded, tree: Tree, patterns: Patterns, index: int, end: i
 
 @inline
 def _read_head(out: Decoded, patterns: Patterns, index: int, bar: int) -> bool:
-    """Read the label and importance. A last word that starts with an apostrophe or touches the bar is a tag."""
+    """Read the label and importance.
+
+    The last word is a tag if it starts with an apostrophe, touches the bar, or follows both and is no number.
+    """
     text = out.text
     words = 0
     while _skip_space(text, index, bar) < bar:
         index = start = _skip_space(text, index, bar)
         while index < bar and text[at(index)] > SPACE:
             index += 1
-        if index == bar or (text[at(start)] == APOSTROPHE and _skip_space(text, index, bar) == bar):
+        may_be_tag = text[at(start)] == APOSTROPHE or (words >= 2 and not _starts_number(text[at(start)]))
+        if index == bar or (may_be_tag and _skip_space(text, index, bar) == bar):
             break
         if words == 0:
             take_special(out, patterns, Use.LABEL.value, 0, start, index, False)
@@ -104,6 +108,8 @@ def _read_features(
             is_missing = _is_missing(text, stop + 1)
             if not is_missing:
                 index = stop = _chain_stop(text, stop)
+        if text[at(stop)] == COLON and not (is_missing or opens_namespace):
+            index = stop = _clock_stop(text, stop)
         has_value = text[at(stop)] == COLON
         if is_libsvm and not is_missing and (opens_namespace or not has_value or start == stop):
             return Outcome.MALFORMED.value
@@ -165,6 +171,15 @@ def _chain_stop(text: Array, stop: int) -> int:
         _starts_number(text[at(stop + 1)]) or _is_word(text, stop + 1, _INF)
     ):
         stop = _token_stop(text, stop + 1)
+    return stop
+
+
+@inline
+def _clock_stop(text: Array, stop: int) -> int:
+    """Where a name stops. If another colon follows its number, as in 11:30:00, the whole token is one word."""
+    if text[at(_token_stop(text, stop + 1))] == COLON:
+        while text[at(stop)] == COLON:
+            stop = _token_stop(text, stop + 1)
     return stop
 
 

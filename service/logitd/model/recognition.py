@@ -45,7 +45,7 @@ def unknown_fields(names: FeatureNames, examples: Examples, first: int, stop: in
 def unknown_text(names: FeatureNames, unknown: list[str]) -> str:
     """A clause that names the first few, each with the model's field that is spelled most like it."""
     known = names.field_names()
-    pairs = ((name[:100], nearest(name, known)) for name in unknown[:_NAMED])
+    pairs = ((name[:100], nearest(name, known, cutoff=0.5)) for name in unknown[:_NAMED])
     listed = ", ".join(f"{name!r} (the nearest is {near!r})" if near else repr(name) for name, near in pairs)
     return f"the model does not know {listed}" + f" and {len(unknown) - _NAMED:,} more" * (
         len(unknown) > _NAMED
