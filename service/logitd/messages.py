@@ -88,12 +88,10 @@ class Messages:
     table: Columns | None = None
     labeller: Labeller | None = None  # where labels come from another topic
     label_position: LabelPosition | None = None
-    read_before: NDArray[Any] | None = (
-        None  # a mask of those that are skipped since an earlier run dealt with them
-    )
-    hints: dict[int, str] = field(
-        default_factory=dict
-    )  # why the source refused some, with none of their contents
+    read_before: NDArray[Any] | None = None  # a mask of those that an earlier run dealt with
+    # Why the source refused some, with none of their contents.
+    hints: dict[int, str] = field(default_factory=dict)
+    may_be_cut: bool = False  # the last is a row of a file that ends with no newline
 
     def hint(self, index: int, reason: str) -> str:
         """What to check for a message that was rejected."""
@@ -135,6 +133,16 @@ class Messages:
         bounds, data = json_rows(self.table, self.starts[has_row])
         after = np.cumsum(has_row)
         return replace(self, data=data, starts=bounds[after - has_row], ends=bounds[after], table=None)
+
+    def texts(self) -> list[bytes]:
+        run = self.as_text()
+        data = run.data.tobytes()
+        return [data[start:end] for start, end in zip(run.starts.tolist(), run.ends.tolist(), strict=True)]
+
+    def with_texts(self, texts: list[bytes]) -> "Messages":
+        """The same places, with these contents."""
+        new = run_of_texts(texts)
+        return replace(self, data=new.data, starts=new.starts, ends=new.ends, table=None)
 
 
 def run_of(

@@ -20,6 +20,8 @@ from tests.support.cli import summary
         ("1 |user age:31 de os=ios", {"user": ["de"], "user.age": 31, "user.os": "ios"}),
         ("1 | a b:.5 |n c:+2.", {"features": ["a"], "b": 0.5, "n.c": 2}),
         ("1 |n os:ios", {"n.os": "ios"}),
+        ("1 |n 11:30:00", {"n": ["11:30:00"]}),
+        ("1 1 tag |n a:2", {"n.a": 2}),
         ("1 |n :0.5 :nan :2 |m :1", {"n": [0.5, None, 2], "m": [1]}),
         ("1 |n:2 a b:0.25", {"n.a": 2, "n.b": 0.5}),
         ("1 |n a:NaN b: c:0\r", {"n.c": 0}),
@@ -45,7 +47,7 @@ def test_settings_name_namespaces_and_their_fields():
             for label in ["2", "0.5", "-", ".", "e1", "1:0.5:0.2", "shared"]
         ),
         *(("vw", line, "bad_weight") for line in ["1 -2 |a x", "1 tag |a x"]),
-        *(("vw", f"1 |a {x}", "malformed") for x in ["x:1:2", "x:1.5f", "x:inf", "|:2 x", "x\n0 |a y"]),
+        *(("vw", f"1 |a {x}", "malformed") for x in ["x:1.5f", "x:inf", "|:2 x", "x\n0 |a y"]),
         *(("vw", line, "malformed") for line in ["1 1 0.5 |a x", "1 3:1", '{"label": 1}']),
         *(("vw", line, "skipped") for line in [" \r", "1 0 |a x"]),
         *(("libsvm", line, "malformed") for line in ["1 3", "1 |a x:1", "1 3:x", "1 :3"]),

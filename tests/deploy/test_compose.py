@@ -6,11 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from logitd.http.monitoring import worker_routes
-from logitd.http.server import HttpServer
-from logitd.observe.history import History
 from tests.deploy.files import compose_services, settings_of
-from tests.observe.snapshots import snapshot
+from tests.observe.snapshots import serving, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +44,7 @@ def test_the_worker_reads_what_the_producer_writes(services):
 
 def test_the_producer_waits_until_the_worker_is_ready(services):
     def is_healthy(shown):
-        with HttpServer("127.0.0.1", 0, worker_routes(lambda: shown, History().save)) as server:
+        with serving(lambda: shown) as server:
             check = services["worker"]["healthcheck"]["test"][-1].replace("http://127.0.0.1:9464", server.url)
             return subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
 

@@ -58,8 +58,11 @@ def test_a_line_past_the_limit_is_refused_alone_and_never_held_whole(write):
     assert peak < 4 * limits.MESSAGE_BYTES
 
 
-@pytest.mark.parametrize(("name", "cause"), [("missing.jsonl", "No such file"), (".", "Is a directory")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("missing.jsonl", "No such file"), ("empty", "a folder with no files")]
+)
 def test_an_unreadable_file_is_refused_before_any_is_read(write, tmp_path, name, cause):
+    (tmp_path / "empty").mkdir()
     with pytest.raises(Refusal, match=cause):
         FileSource(Settings(), [str(write("{}\n")), str(tmp_path / name)])
 

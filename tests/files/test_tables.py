@@ -32,6 +32,10 @@ SAVED = {
     "titles": "Sales, by city\nMarch,,\n\n" + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n\n  \n,\n"),
     "index column": ",label,price,city\n0,1,1.5,Köln\n1,0,-20.25,Bonn\n",
+    "row names of R": '"label","price","city"\n"1",1,1.5,"Köln"\n"2",0,-20.25,"Bonn"\n',
+    "two files joined": CLEAN.replace("0,-20", "label,price,city\n0,-20"),
+    "currency": CLEAN.replace("1.5", "$1.50").replace("-20.25", "($20.25)"),
+    "units": CLEAN.replace(",", ";").replace("1.5", "1,5 kg").replace("-20.25", "-20,25 kg"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
 }
 
@@ -58,11 +62,27 @@ def test_the_header_is_found_with_no_label_to_go_by(write, way):
             ('"1\u202f234,5"', 1234.5),
             ("+.5", 0.5),
             ("-3", -3),
+            ('"$1,234.50"', 1234.5),
+            ("5%", "5"),
+            ("12 kg", "12"),
+            ("-3.5 €", -3.5),
             ('"1,234,567.5"', 1234567.5),
         ],
         *[
             (text, text)
-            for text in ["12e45678", "007", "-07", "1.2.3", "2027-01-02", "-", ".", "1e-", "a\\b"]
+            for text in [
+                "12e45678",
+                "007",
+                "-07",
+                "1.2.3",
+                "2027-01-02",
+                "-",
+                ".",
+                "1e-",
+                "a\\b",
+                "4G",
+                "12 Main St",
+            ]
         ],
     ],
 )
@@ -117,7 +137,8 @@ def test_an_ambiguous_file_is_refused_with_the_setting_that_settles_it(write, co
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("1,2.5\n0,3\n", "header"), ("label,x,LABEL\n1,2,0\n", "2 columns")]
+    ("text", "cause"),
+    [("1,2.5\n0,3\n", "header"), ("a,b,2.5,a\nc,d,3,c\n", "header"), ("label,x,LABEL\n1,2,0\n", "2 columns")],
 )
 def test_a_header_that_is_missing_or_names_a_column_twice_is_refused(write, text, cause):
     with pytest.raises(Refusal, match=cause):
@@ -141,6 +162,22 @@ def test_a_table_with_one_cell_changed_is_another_file(write, changed):
     position = Position()
     read(write(CLEAN + "1,1.5,Köln\n", "a.csv"), position=position)
     assert len(read(write(CLEAN + changed + "\n", "a.csv"), position=position)) == 3
+
+
+def test_a_table_that_grew_after_it_was_cut_within_a_number_gives_only_its_new_rows(write, caplog):
+    position = Position()
+    read(write("label,x\n1,5\n0,12", "a.csv"), position=position)
+    assert objects(write("label,x\n1,5\n0,123\n1,7\n", "a.csv"), position=position) == [
+        {"label": "1", "x": "7"}
+    ]
+    assert "has changed in the last row" in caplog.text
+
+
+def test_a_column_in_two_units_is_refused_unless_it_is_named_as_categorical(write):
+    path = write("label,x\n1,5 kg\n0,9 lb\n", "a.csv")
+    with pytest.raises(Refusal, match="both kg and lb in its column 'x'"):
+        read(path)
+    assert [entry["x"] for entry in objects(path, categorical_fields="x")] == ["5 kg", "9 lb"]
 
 
 def test_a_sample_may_end_within_a_character(write):

@@ -75,7 +75,7 @@ def trained(values, path):
     path.write_bytes(
         b"\n".join(each if isinstance(each, bytes) else json.dumps(each).encode() for each in values)
     )
-    return summary("train", path)["fingerprint"]
+    return summary("train", path, "--order", "given")["fingerprint"]
 
 
 def through_kills(command, total, kills):

@@ -13,6 +13,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answer, self.credentials, self.away = answer, credentials, False
+        self.paths = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -24,6 +25,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body, server = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server
         given = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+        server.paths.append(self.path)
         if server.away:
             status, answer = 503, {}
         elif server.credentials not in (None, given):

@@ -61,7 +61,8 @@ class Site:
         self.show(times)
 
     def command(self, *flags, window="1m"):
-        join = "--label-topic", self.label_topic, "--join-on", "id", "--label-window", window
+        join = "--label-topic", self.label_topic, "--label-window", window
+        join += () if "--join-on" in flags else ("--join-on", "id")
         return run(self.broker, self.topic, self.folder / "state", *join, *flags)
 
     def labels(self, window=MINUTE):

@@ -1,11 +1,15 @@
 """Schema Registry framing, as confluent-kafka's own serializers write it."""
 
+import io
 import json
 import sys
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import fastavro
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from confluent_kafka.schema_registry import (
     Schema,
@@ -18,7 +22,7 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from logitd.faults import Refusal
-from tests.kafka.clients import Reading, read, run, send
+from tests.kafka.clients import Reading, producer, read, run, send
 from tests.kafka.stand_in import StandIn
 from tests.support.cli import Service
 from tests.support.programs import eventually
@@ -61,10 +65,11 @@ def write(broker, topic, registry):
     def write(schema, *values, serializer=AvroSerializer, conf=None):
         conf = {"subject.name.strategy": lambda *_: "clicks", **(conf or {})}
         encode = serializer(schema_registry_client=registry.client, schema_str=schema, conf=conf)
+        sender = producer(broker)
         for value in values:
             context = SerializationContext(topic, MessageField.VALUE, [("trace", b"1")])
             encoded = encode(value, context)
-            send(broker, topic, [encoded], headers=context.headers)
+            send(broker, topic, [encoded], through=sender, headers=context.headers)
         return encoded
 
     return write
@@ -102,7 +107,14 @@ def test_logical_types_and_bytes(broker, topic, registry, write):
     when = {"at": datetime.fromtimestamp(86400, UTC), "day": date(1970, 1, 3)}
     write(schema, {"price": Decimal("-12.50"), "raw": b"\x12\x34", "gap": float("nan"), **when, **same})
     assert parsed(read(broker, topic, **registry.settings)) == [
-        {"price": -12.5, "at": 86_400_000, "day": 2, "raw": "0x1234", "gap": None, **same}
+        {
+            "price": -12.5,
+            "at": "1970-01-02T00:00:00.000",
+            "day": "1970-01-03",
+            "raw": "0x1234",
+            "gap": None,
+            **same,
+        }
     ]
 
 
@@ -113,6 +125,59 @@ def test_a_schema_that_refers_to_another(broker, topic, registry, write):
         Schema(record(label="int", device="Device"), "AVRO", [SchemaReference("Device", "device", 1)]), value
     )
     assert parsed(read(broker, topic, **registry.settings)) == [value]
+
+
+def registered(registry, schema, *references):
+    """The frame of a schema, for those that the serializer does not take."""
+    references = [SchemaReference(name, name, 1) for name in references]
+    return b"\0" + registry.client.register_schema("clicks", Schema(schema, "AVRO", references)).to_bytes(4)
+
+
+def encoded(schema, value):
+    fastavro.schemaless_writer(stream := io.BytesIO(), json.loads(schema), value)
+    return stream.getvalue()
+
+
+def test_a_union_of_references_and_schemas_that_bend_the_rules(broker, topic, registry):
+    view, click = record("View", page="string"), record("Buy", price="double")
+    for name, schema in [("View", view), ("Buy", click)]:
+        registry.client.register_schema(name, Schema(schema, "AVRO"))
+    bent = json.loads(record(age="double", price={"type": "bytes", "logicalType": "decimal", "scale": 2}))
+    bent["fields"][0]["default"] = None
+    debezium = record(
+        amount=json.loads(record("io.debezium.data.VariableScaleDecimal", scale="int", value="bytes"))
+    )
+    cents = (1250).to_bytes(2)
+    values = [
+        registered(registry, '["View", "Buy"]', "View", "Buy")
+        + encoded(f"[{view}, {click}]", {"price": 2.5}),
+        registered(registry, json.dumps(bent))
+        + encoded(record(age="double", price="bytes"), {"age": 1, "price": cents}),
+        registered(registry, debezium) + encoded(debezium, {"amount": {"scale": 3, "value": cents}}),
+    ]
+    send(broker, topic, values)
+    assert parsed(read(broker, topic, **registry.settings)) == [
+        {"price": 2.5},
+        {"age": 1, "price": 12.5},
+        {"amount": 1.25},
+    ]
+    assert registry.paths[-1].endswith(f"?subject={topic}-value")
+
+
+def test_a_schema_that_cannot_be_read_is_named_once_with_why(broker, topic, registry, caplog):
+    send(broker, topic, [registered(registry, record(device="Missing")) + b"\0"] * 3)
+    assert sum(len(run.refused) for run in read(broker, topic, **registry.settings).runs) == 3
+    (line,) = [message for message in caplog.messages if "schema 300" in message]
+    assert "Missing" in line
+
+
+def test_a_time_gives_the_same_model_as_in_parquet(broker, topic, registry, write, cli, tmp_path):
+    rows = [{"label": n % 2, "at": datetime(2027, 1, 1 + n % 2, n % 5, tzinfo=UTC)} for n in range(12)]
+    write(record(label="int", at={"type": "long", "logicalType": "timestamp-micros"}), *rows)
+    pa.parquet.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    avro = "--format", "avro", "--schema-registry-url", registry.url, "--stop-at-end"
+    found = cli.summary(*run(broker, topic, tmp_path / "state", *avro))
+    assert found["fingerprint"] == cli.fingerprint(tmp_path / "a.parquet")
 
 
 def test_bad_messages_are_refused_and_their_neighbours_read(broker, topic, registry, write):
@@ -141,7 +206,7 @@ def test_avro_labels_are_joined_to_avro_examples(broker, topic, registry, write,
     kind = record(id="long", type="string", age="double")
     write(kind, *({"id": n % 8, "type": "view" if n < 8 else "click", "age": 1.0} for n in range(10)))
     join = ["--label-topic", topic, "--join-on", "id", "--where", "type=view", "--label-where", "type=click"]
-    avro = ["--format", "avro", "--schema-registry-url", registry.url, "--label-window", "1s", "--json"]
+    avro = ["--format", "avro", "--schema-registry-url", registry.url, "--label-window", "3s", "--json"]
     with Service(*run(broker, topic, tmp_path, *join, *avro)) as worker:
         worker.wait_for_examples(8)
         assert worker.stop()["label_rate"] == 0.25

@@ -6,9 +6,12 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from logitd.evaluate.quality import Scores
+from logitd.http.monitoring import worker_routes
+from logitd.http.server import HttpServer
 from logitd.learn.ensemble import Member
+from logitd.observe.history import History
 from logitd.observe.metrics import exposition
-from logitd.observe.snapshot import Activity, Learning, Snapshot
+from logitd.observe.snapshot import Activity, Learning, Requests, Snapshot
 
 NO_SCORES = Scores(np.zeros(0), np.zeros(0), np.zeros(0))
 
@@ -71,3 +74,25 @@ def samples(shown):
 
 def _labels(labels):
     return "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}" if labels else ""
+
+
+class Showing:
+    """Stands in for a worker whose snapshots `current` gives."""
+
+    def __init__(self, current, history=None):
+        self.snapshot = current
+        self.history = history or History()
+
+    def is_stuck(self):
+        return self.snapshot().activity.stuck
+
+    def is_loaded(self):
+        return self.snapshot().learning is not None
+
+    def is_ready(self):
+        activity = self.snapshot().activity
+        return activity.ready or bool(activity.halt_reason)
+
+
+def serving(current, history=None):
+    return HttpServer("127.0.0.1", 0, worker_routes(Showing(current, history), Requests()))

@@ -10,16 +10,18 @@ import pytest
 from starlette.routing import Route
 
 from logitd.faults import Refusal
+from logitd.http.access import Access
+from logitd.http.answers import Served
+from logitd.http.model_routes import predict_routes
 from logitd.http.monitoring import worker_routes
+from logitd.http.predict import Predict
 from logitd.http.server import HttpServer
-from logitd.observe.history import History
 from logitd.observe.snapshot import Activity, Snapshot
-from tests.observe.snapshots import BUSY, NEWBORN, snapshot
+from logitd.run.worker import Worker
+from logitd.settings.model import Settings
+from logitd.sources.demo import DemoSource
+from tests.observe.snapshots import BUSY, NEWBORN, serving, snapshot
 from tests.support.programs import eventually
-
-
-def serving(shown):
-    return HttpServer("127.0.0.1", 0, worker_routes(lambda: shown, History().save))
 
 
 def get(url):
@@ -43,7 +45,7 @@ def get(url):
     ],
 )
 def test_each_state_has_its_probes_and_status_line(shown, health, readiness, status):
-    with serving(shown) as server:
+    with serving(lambda: shown) as server:
         assert get(server.url + "/healthz")[0] == health
         assert get(server.url + "/readyz")[0] == readiness
         assert "logitd_examples_total" in get(server.url + "/metrics")[1]
@@ -51,7 +53,7 @@ def test_each_state_has_its_probes_and_status_line(shown, health, readiness, sta
 
 
 def test_a_taken_port_is_refused_by_name():
-    with serving(snapshot()) as server, pytest.raises(Refusal, match=r"in use.*--port"):
+    with serving(snapshot) as server, pytest.raises(Refusal, match=r"in use.*--port"):
         HttpServer("127.0.0.1", urlsplit(server.url).port, [])
 
 
@@ -63,7 +65,7 @@ def test_a_snapshot_that_waits_holds_up_neither_other_requests_nor_the_stop():
         release.wait()
         return snapshot()
 
-    with HttpServer("127.0.0.1", 0, worker_routes(blocked, History().save)) as server:
+    with serving(blocked) as server:
         waiting = http.client.HTTPConnection(urlsplit(server.url).netloc)
         waiting.request("GET", "/metrics")
         assert entered.wait(30)
@@ -71,6 +73,22 @@ def test_a_snapshot_that_waits_holds_up_neither_other_requests_nor_the_stop():
     release.set()
     assert waiting.getresponse().status == 200
     waiting.close()
+
+
+def test_a_prediction_that_waits_for_learning_holds_up_no_probe():
+    worker = Worker(Settings(), DemoSource(Settings(examples=100, rate=0)), None, threading.Event())
+    worker.load()
+    worker.run(lambda: None, None)
+    served = Served.by(worker.settings, worker.model_for)
+    predict = Predict(Access(worker.settings), lambda: served)
+    routes = [*predict_routes(predict), *worker_routes(worker, predict.requests)]
+    with HttpServer("127.0.0.1", 0, routes) as server:
+        waiting = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=60)
+        with worker._lock:
+            waiting.request("POST", "/predict", b'{"country": "de"}')
+            assert [get(server.url + path)[0] for path in ("/healthz", "/readyz") * 3] == [200] * 6
+        assert waiting.getresponse().status == 200
+        waiting.close()
 
 
 @pytest.mark.parametrize("used", [False, True])

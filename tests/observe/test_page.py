@@ -5,11 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from logitd.http.monitoring import worker_routes
-from logitd.http.server import HttpServer
 from logitd.observe.history import History
 from logitd.observe.snapshot import Activity, Snapshot
-from tests.observe.snapshots import BUSY, NEWBORN, scores, snapshot
+from tests.observe.snapshots import BUSY, NEWBORN, scores, serving, snapshot
 from tests.support.cli import Service
 from tests.support.programs import require
 
@@ -35,11 +33,11 @@ def page(browser):
     assert errors == []
 
 
-def serving(current):
+def serving_with_history(current):
     history = History()
     for step in range(1, 50):
         history.record(snapshot(examples=step * 1000, objective=1 / step, best_objective=1 / step))
-    return HttpServer("127.0.0.1", 0, worker_routes(current, history.save))
+    return serving(current, history)
 
 
 def test_the_demo_is_drawn_live_from_its_own_port_and_says_that_it_is_synthetic(page):
@@ -66,7 +64,7 @@ def test_it_follows_a_worker_from_loading_to_a_halt_whose_advice_stays_text(page
         (snapshot({"halt_reason": "gap", "halt_advice": advice}), advice),
     ]
     shown = [stages[0][0]]
-    with HttpServer("127.0.0.1", 0, worker_routes(lambda: shown[-1], History().save)) as server:
+    with serving(lambda: shown[-1]) as server:
         page.goto(server.url)
         for stage, status in stages:
             shown.append(stage)
@@ -75,7 +73,7 @@ def test_it_follows_a_worker_from_loading_to_a_halt_whose_advice_stays_text(page
 
 
 def test_pointing_at_a_chart_reads_out_that_point_on_either_axis(page):
-    with serving(lambda: snapshot(examples=49_000, objective=0.125)) as server:
+    with serving_with_history(lambda: snapshot(examples=49_000, objective=0.125)) as server:
         page.goto(server.url)
         legend, chart = page.locator("#objective-chart .legend"), page.locator("#objective-chart svg")
         expect(legend).to_contain_text("objective0.1250")
@@ -90,7 +88,7 @@ def test_pointing_at_a_chart_reads_out_that_point_on_either_axis(page):
 def test_it_suits_light_and_dark_and_fits_a_phone(page, scheme, is_dark):
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": 360, "height": 700})
-    with serving(snapshot) as server:
+    with serving_with_history(snapshot) as server:
         page.goto(server.url)
         expect(page.locator("#lag-chart .line")).to_have_count(1)
         red = int(re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])

@@ -38,9 +38,9 @@ def test_a_flood_halts_at_its_first_message_and_the_right_setting_learns_it_all_
 
 
 def test_one_rejection_short_of_a_flood_is_passed(tmp_path):
-    file = written(tmp_path / "a.jsonl", clicks(5), renamed(clicks(999)), clicks(5), renamed(clicks(999)))
-    result = summary("train", file)
-    assert (result["examples"], result["rejected"]) == (10, 1998)
+    parts = clicks(1000), renamed(clicks(999)), clicks(2000, 1000), renamed(clicks(999))
+    result = summary("train", written(tmp_path / "a.jsonl", *parts))
+    assert (result["examples"], result["rejected"]) == (2000, 1998)
 
 
 def test_a_flood_can_be_skipped(tmp_path):

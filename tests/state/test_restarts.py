@@ -70,7 +70,8 @@ def test_step_size_penalties_format_and_fields_may_change(learned, state, tmp_pa
     table = written(tmp_path / "more.csv", b"clicked,age,secret\n", b"1,31,x\n0,45,y\n" * 150)
     changes = ["--learning-rate", 0.1, "--l2", 1e-4, "--label-field", "clicked", "--ignore-fields", "secret"]
     assert summary("train", table, "--state-dir", state, *changes)["examples"] == 4300
-    back = summary("train", written(tmp_path / "third.jsonl", clicks(4500, 4000)), "--state-dir", state)
+    third = written(tmp_path / "third.jsonl", clicks(4500, 4000))
+    back = summary("train", third, "--state-dir", state, "--reset", "label-field")
     assert back["examples"] == 4800
     assert back["features"] > learned[2][1]["features"]
 

@@ -84,9 +84,9 @@ class Service:
     def wait_for_log(self, pattern):
         return eventually(lambda: re.search(pattern, self.log))
 
-    def stop(self, number=signal.SIGTERM):
+    def stop(self, number=signal.SIGTERM, exits=0):
         """Stop it gracefully; the summary, if it was started with --json."""
         self.process.send_signal(number)
         output, _ = self.process.communicate(timeout=60)
-        assert self.process.returncode == 0, self.log
+        assert self.process.returncode == exits, self.log
         return json.loads(output) if output.startswith(b"{") else None

@@ -13,6 +13,7 @@ from logitd.checkpoint import format
 from logitd.checkpoint.series import checkpoints_at
 from logitd.faults import Refusal
 from logitd.http.follow import WorkerFollower
+from logitd.run.replica import StoreFollower
 from tests.support.cli import Service, logitd, summary
 from tests.support.programs import eventually
 from tests.use.models import as_lines, ask, examples, post, ready
@@ -58,6 +59,18 @@ def test_a_replica_waits_for_a_model_and_swaps_without_dropping_a_request(state,
         replica.stop()
 
 
+def test_a_checkpoint_that_could_not_be_read_is_tried_again(state, tmp_path, monkeypatch):
+    monkeypatch.setattr("logitd.run.replica.FIRST_PAUSE", 0.0)
+    folder = shutil.copytree(state, tmp_path / "state")
+    newest = folder / checkpoints_at(folder).stored()[-1].name
+    sound = newest.read_bytes()
+    newest.write_bytes(bytes(len(sound)))
+    follower = StoreFollower(checkpoints_at(folder), "latest")
+    assert (follower.fetch().identity.checkpoint, follower.fetch()) == (1, None)
+    newest.write_bytes(sound)
+    assert (follower.fetch().identity.checkpoint, follower.fetch()) == (2, None)
+
+
 def test_a_worker_predicts_as_it_learns_and_a_replica_follows_it(state, queries, tmp_path):
     flags = ("--token", "sesame", "--negative-rate", 0.5)
     learning = ("train", "-", "--state-dir", tmp_path, "--checkpoint-interval", 0.1, "--json")
@@ -70,7 +83,7 @@ def test_a_worker_predicts_as_it_learns_and_a_replica_follows_it(state, queries,
         for count, seed, total in [(1000, 1, 1000), (3000, 2, 4000)]:
             feed(worker, examples(count, seed))
             for _ in range(20):
-                post(worker, [*queries, {"new": 1}], "?explain", TOKEN)
+                post(worker, [*queries, {"age": 31, "new": 1}], "?explain", TOKEN)
             eventually(lambda total=total: replica.metric("logitd_replica_examples") == total)
             live, copy = (post(service, queries, "?explain", TOKEN)[1] for service in (worker, replica))
             assert live[0]["model"] == {"which": "latest", "checkpoint": None, "examples": total}
@@ -82,9 +95,11 @@ def test_a_worker_predicts_as_it_learns_and_a_replica_follows_it(state, queries,
         with pytest.raises(Refusal, match="set LOGITD_TOKEN"):
             WorkerFollower(worker.url, None, "latest").fetch()
 
-        assert worker.stop()["fingerprint"] == summary("inspect", "--state-dir", state)["fingerprint"]
+        assert (
+            worker.stop(exits=143)["fingerprint"] == summary("inspect", "--state-dir", state)["fingerprint"]
+        )
         replica.wait_for_log("Keeping this model")
-        assert post(replica, {}, headers=TOKEN)[0] == 200
+        assert post(replica, queries[0], headers=TOKEN)[0] == 200
         assert "sesame" not in worker.log + replica.log
 
 

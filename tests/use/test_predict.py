@@ -58,5 +58,7 @@ def test_a_file_with_nothing_to_score_fails(state):
     assert "every example was rejected" in result.stderr
 
 
-def test_a_file_of_unknown_features_gets_a_warning(state):
-    assert "knows no feature" in logitd("predict", "-", "--state-dir", state, input='{"zz": 1}\n').stderr
+def test_a_file_of_unknown_fields_fails_and_names_the_nearest(state):
+    result = logitd("predict", "-", "--state-dir", state, input='{"agee": 1}\n')
+    assert (result.returncode, result.stdout) == (2, "nan\n")
+    assert "'agee' (the nearest is 'age')" in result.stderr

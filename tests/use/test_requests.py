@@ -13,6 +13,7 @@ from tests.support.cli import Service
 from tests.use.models import post, ready
 
 MODEL = {"which": "latest", "checkpoint": 2, "examples": 4000}
+KNOWN = {"age": 31}
 VALUES = st.recursive(
     st.none() | st.integers() | st.text("aaaa,", min_size=20) | st.text('"\\,[]{}é\n a'),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('"\\,]}'), inner, max_size=3),
@@ -82,9 +83,11 @@ def test_new_fields_are_told_from_new_values(replica):
         (b'{"age": 1e200}', "", 400, "number_too_large", None),
         (b'{"features": 3}', "", 400, "bad_features", None),
         (b'{"a":' * 99, "", 400, "too_deep", None),
+        (b"{}", "", 400, "no_known_field", None),
+        (b'[{"age": 31}, {"agee": 31}]', "", 400, "no_known_field", 1),
         (b"{}", "?explian=true", 400, "bad_query", None),
         (b"no bar", "?format=vw", 400, "malformed", 0),
-        pytest.param([{}] * 9000 + [[]], "", 400, "not_an_object", 9000, id="late"),
+        pytest.param([KNOWN] * 9000 + [[]], "", 400, "not_an_object", 9000, id="late"),
         pytest.param([{}] * 100_001, "", 413, "too_many_examples", None, id="many"),
         pytest.param({"a": [0] * 100_001}, "?explain", 413, "too_many_features", None, id="wide"),
         pytest.param(b" " * (limits.MESSAGE_BYTES + 1), "", 413, "too_large", None, id="large"),
@@ -105,8 +108,8 @@ def stalled(service):
 
 def test_a_stalled_client_holds_nobody_up(replica):
     with stalled(replica):
-        assert post(replica, {})[0] == 200
-    assert post(replica, {})[0] == 200
+        assert post(replica, KNOWN)[0] == 200
+    assert post(replica, KNOWN)[0] == 200
     assert "Traceback" not in replica.log
 
 
@@ -127,7 +130,7 @@ def test_answers_fit_the_published_description(replica, queries):
 
 def test_metrics_count_what_was_served(replica):
     before = replica.metric("logitd_replica_predictions_total")
-    post(replica, [{}, {}, {}])
+    post(replica, [KNOWN] * 3)
     assert replica.metric("logitd_replica_predictions_total") == before + 3
     assert replica.metric("logitd_replica_requests_total", status="200") >= 1
     assert replica.metric("logitd_replica_checkpoint") == 2

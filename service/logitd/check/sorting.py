@@ -14,8 +14,9 @@ from logitd.check.entries import decode_sample
 from logitd.check.profile import FieldProfile
 from logitd.check.sample import MessageSample, SampleSize
 from logitd.compiled.jit import Array
-from logitd.messages import Messages, Syntax, run_of_texts
+from logitd.messages import Syntax, run_of_texts
 from logitd.settings.model import Settings
+from logitd.sources.files.folders import with_values
 from logitd.sources.files.formats import FileReader
 
 SIZE = SampleSize(messages=4096, bytes=8 * 2**20, features=1_000_000)
@@ -53,9 +54,11 @@ def _growing_samples(readers: list[FileReader], stop: Event) -> Iterator[tuple[i
     """Evenly spaced messages of ever longer beginnings, with how many messages each beginning has."""
     texts: list[bytes] = []
     count, stride, next_look = 0, 1, SIZE.messages // 4
-    runs = (run for reader in readers if reader.syntax == readers[0].syntax for run in reader.runs(stop))
-    for run in runs:
-        texts += _texts(run, np.arange(-count % stride, len(run.starts), stride))
+    alike = (reader for reader in readers if reader.syntax == readers[0].syntax)
+    for values, run in ((reader.folder_values, run) for reader in alike for run in reader.runs(stop)):
+        rows = slice(-count % stride, None, stride)
+        chosen = replace(run, starts=run.starts[rows], ends=run.ends[rows], offsets=run.offsets[rows])
+        texts += with_values(chosen, values).texts() if len(chosen.starts) else []
         count += len(run.starts)
         while len(texts) > SIZE.messages or (len(texts) > 2 * FEWEST and sum(map(len, texts)) > SIZE.bytes):
             texts = texts[::2]
@@ -64,12 +67,6 @@ def _growing_samples(readers: list[FileReader], stop: Event) -> Iterator[tuple[i
             next_look = 4 * count
             yield count, _as_sample(texts, readers[0].syntax)
     yield count, _as_sample(texts, readers[0].syntax)
-
-
-def _texts(run: Messages, rows: Array) -> list[bytes]:
-    chosen = replace(run, starts=run.starts[rows], ends=run.ends[rows]).as_text() if len(rows) else run
-    spans = zip(chosen.starts[: len(rows)].tolist(), chosen.ends[: len(rows)].tolist(), strict=True)
-    return [chosen.data[start:end].tobytes() for start, end in spans]
 
 
 def _as_sample(texts: list[bytes], syntax: Syntax) -> MessageSample:

@@ -1,5 +1,7 @@
 """Whether a run has gone wrong. Such a run is not saved, so that the corrected command finds its data unused."""
 
+import logging
+
 import numpy as np
 
 from logitd.decode.batches import Batch
@@ -8,6 +10,8 @@ from logitd.observe.snapshot import Activity
 from logitd.outcomes import HINTS
 from logitd.run.name_watch import NameWatch
 
+log = logging.getLogger(__name__)
+_MANY_SKIPPED = 1000
 _UNUSED = "Nothing of this run was saved, so the corrected command learns it all"
 _FEW_BAD_LABELS = 0.01  # for each example
 
@@ -21,6 +25,7 @@ class Verdict:
         self._is_finite = is_finite
         self._filtered = 0
         self._positives = 0
+        self._has_warned = False
 
     @property
     def messages(self) -> int:
@@ -52,8 +57,19 @@ class Verdict:
             return Halt("rejections", f"{counts}, most as {reason}: {HINTS[reason]}. {_UNUSED}")
         if mistakes := self._names.mistakes():
             return Refusal(f"{'. '.join(map(self._names.describe, mistakes[:5]))}. {_UNUSED}")
+        return Halt("all_skipped", f"{self._all_skipped}. {_UNUSED}")
+
+    def warn(self) -> None:
+        """Say once what looks wrong so far."""
+        self._names.warn(self._names.unmatched())
+        if self._filtered == self.messages >= _MANY_SKIPPED and not (self._is_finite or self._has_warned):
+            self._has_warned = True
+            log.warning("%s. Until an example is learned, a restart reads them again", self._all_skipped)
+
+    @property
+    def _all_skipped(self) -> str:
         advice = "check --where, --skip-unlabelled, --label-field and the weights"
-        return Halt("all_skipped", f"All {self._filtered:,} messages were skipped; {advice}. {_UNUSED}")
+        return f"All {self._filtered:,} messages were skipped; {advice}"
 
     @property
     def _rejected(self) -> int:

@@ -195,7 +195,7 @@ class Worker:
                     self._note_change()  # "the end" or "an hour ago" would be elsewhere after a crash
                     self._save(despite=FAILURES)
                 if self._verdict.messages >= (1 if item is None else MESSAGES_BEFORE_WARNING):
-                    self._names.warn(self._names.unmatched())
+                    self._verdict.warn()
                 if not self._turn(on_turn):
                     self.is_interrupted = True
                     return

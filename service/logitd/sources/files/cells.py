@@ -71,7 +71,8 @@ def _may_have_unit(data: Array, start: int, stop: int) -> bool:
     if not digits or not others:
         return stop - start > BLOCK and not others
     first, last = trailing_zeros(digits), 63 - leading_zeros(digits)
-    if first:
+    starts_as_number = first == 0 or (first == 1 and APOSTROPHE <= data[at(start)] <= POINT)
+    if not starts_as_number:
         before = data[at(start + first - 1 - (first > 1 and data[at(start + first - 1)] == MINUS))]
         return bool(before <= DOLLAR or before >= 128 or (first == len("USD") and before <= LETTER_Z))
     letters = bytes_between(data, start, LETTER_A, 127)

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,7 +114,8 @@ def _runs(stream: Stream, reader: "_Reader", splitter: _Splitter) -> Iterator[Me
     is_too_large = False  # that row
     size = min(max(lines.BLOCK_BYTES, BYTES_PER_COLUMN * len(dialect.names)), limits.MESSAGE_BYTES)
     for whole_lines in lines.whole_lines(stream, size):
-        block = whole_lines.tobytes() + b"\n" * int(whole_lines[-1] != lines.NEWLINE)
+        may_be_cut = bool(whole_lines[-1] != lines.NEWLINE)
+        block = whole_lines.tobytes() + b"\n" * may_be_cut
         first_line = block.index(b"\n")
         if first_line > limits.MESSAGE_BYTES:  # its end is lost, so the row is taken to end with it
             block = block[first_line:]
@@ -127,7 +129,7 @@ def _runs(stream: Stream, reader: "_Reader", splitter: _Splitter) -> Iterator[Me
             split = splitter.split(bytes(held) + block)
             held[:] = split.unfinished
             if count := len(split.table) + len(split.irregular):
-                yield reader.run(split, row, is_too_large)
+                yield replace(reader.run(split, row, is_too_large), may_be_cut=may_be_cut)
                 row += count
                 is_too_large = False
         if len(held) > limits.MESSAGE_BYTES:  # all that matters of it is that it is within quotes

@@ -47,7 +47,7 @@ def find_dialect(lines: list[str], settings: Settings, labelled: bool = True) ->
     rows = tables[separator]
     index = _header_index(rows, label)
     _check_header(rows[index], label, labelled)
-    names = _with_unnamed_column(rows[index].cells, [row.cells for row in rows[index + 1 :] if row.filled])
+    names = _column_names(rows, index)
     mark = (
         DecimalMark[settings.decimal.upper()]
         if settings.decimal
@@ -74,8 +74,8 @@ def _best_separator(tables: dict[str, list[_Row]], label: str) -> str:
 
     def merit(rows: list[_Row]) -> tuple[bool, int]:
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-        header = rows[_header_index(rows, label)]
-        return _has_label(header, label), widths[len(header.cells)]
+        index = _header_index(rows, label)
+        return _has_label(rows[index], label), widths[len(_column_names(rows, index))]
 
     merits = {name: merit(rows) for name, rows in tables.items()}
     best = [name for name in merits if merits[name] == max(merits.values())]
@@ -89,7 +89,7 @@ def _header_index(rows: list[_Row], label: str) -> int:
     fullness = sorted(row.filled for row in rows if row.filled)
     usual = max(fullness[len(fullness) // 2], min(2, fullness[-1]))
     for index, row in enumerate(rows):
-        has_index_column = row.filled > 1 and not row.cells[0]
+        has_index_column = row.filled > 1 and not _column_names(rows, index)[0]
         if row.filled + has_index_column >= usual or (row.filled > 1 and _has_label(row, label)):
             # A title can be as full as a narrow table's rows, or as one with many empty cells.
             later = (n for n in range(index, min(index + 6, len(rows))) if _has_label(rows[n], label))
@@ -109,13 +109,21 @@ def _check_header(header: _Row, label: str, labelled: bool) -> None:
         raise Unreadable(f"has {count} columns named {name[:80]!r}; give each a name of its own")
 
 
-def _with_unnamed_column(names: list[str], rows: list[list[str]]) -> list[str]:
-    """If every row has one more cell: that after a last separator, or the row's name as R writes it."""
-    if not rows or any(len(row) != len(names) + 1 for row in rows):
+def _column_names(rows: list[_Row], header: int) -> list[str]:
+    """If every row has one more cell, that has no name: it follows a last separator, or is R's name for the row."""
+    names = rows[header].cells
+    below = [row.cells for row in rows[header + 1 :] if row.filled]
+    if not below or any(len(cells) != len(names) + 1 for cells in below):
         return names
-    if not any(row[-1] for row in rows):
+    if not any(cells[-1] for cells in below):
         return [*names, ""]
-    return ["", *names] if len({row[0] for row in rows}) == len(rows) > 1 else names
+    return ["", *names] if _are_row_names([cells[0] for cells in below]) else names
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    """They all differ. A few rows that are merely too wide could do that by chance, unless they are numbered."""
+    is_numbered = all(cell.isdecimal() and int(cell) > 0 for cell in cells)
+    return len(set(cells)) == len(cells) >= (2 if is_numbered else 10)
 
 
 def _is_number(cell: str) -> bool:

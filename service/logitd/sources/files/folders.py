@@ -2,11 +2,16 @@
 
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
+import orjson
+
 from logitd.faults import Refusal
+from logitd.messages import Messages
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -21,6 +26,29 @@ def path_values(path: str) -> dict[str, str | None]:
     folders = takewhile(lambda name: "=" in name[1:], reversed(Path(path).absolute().parts[:-1]))
     pairs = (folder.split("=", 1) for folder in reversed(list(folders)))
     return {unquote(name): None if value == _NO_VALUE else unquote(value) for name, value in pairs}
+
+
+def with_values(run: Messages, values: Mapping[str, str | None]) -> Messages:
+    """With these fields in each message, unless the messages have them too."""
+    if not values or not len(run.offsets):
+        return run
+    texts = run.texts()
+    members = (
+        orjson.dumps({name: value})[1:-1] for name, value in values.items() if not _has_field(texts, name)
+    )
+    opening = b"{" + b"".join(member + b"," for member in members)
+    return run.with_texts(
+        [
+            opening + text[1:] if text[:1] == b"{" and len(text) > 2 else text
+            for text in map(bytes.strip, texts)
+        ]
+    )
+
+
+def _has_field(texts: list[bytes], name: str) -> bool:
+    with suppress(ValueError, TypeError):
+        return name in orjson.loads(next(filter(None, texts), b"{}"))
+    return False
 
 
 def _below(folder: str) -> list[str]:

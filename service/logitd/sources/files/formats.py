@@ -1,8 +1,6 @@
 """Which reader a file gets."""
 
 import codecs
-import functools
-import logging
 from collections.abc import Iterator
 from threading import Event
 
@@ -17,7 +15,6 @@ from logitd.sources.files.lines import ReturnsAsNewlines, line_runs
 from logitd.sources.files.spark_json import with_plain_vectors
 from logitd.sources.files.streams import Input, Peeked, Stream, Unreadable
 
-log = logging.getLogger(__name__)
 SUFFIXES: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -32,11 +29,6 @@ SUFFIXES: dict[str, Format] = {
 }
 
 
-@functools.cache
-def _warn_of_unread(column: str) -> None:
-    log.warning("The folders named %s=... are read as a column only for Parquet files", column)
-
-
 class FileReader:
     """Reads one file from its start, as often as asked. Making it checks that the format can be read."""
 
@@ -48,8 +40,9 @@ class FileReader:
         self.syntax = syntax_of(self._format)
         if self._format == "avro":
             raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
-        if self._format != "parquet" and (unread := path_values(path)) and self.input.size is not None:
-            _warn_of_unread(min(unread))
+        self.folder_values = (
+            path_values(path) if self.syntax == "json" and self.input.size is not None else {}
+        )
 
     def runs(self, stop: Event) -> Iterator[Messages]:
         """Its messages, with no partition or cursor yet. Unzipping and splitting get a thread of their own."""

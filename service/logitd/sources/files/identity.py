@@ -13,6 +13,7 @@ from itertools import dropwhile, islice
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 from crc32c import crc32c
 
 from logitd.compiled.jit import Array, at, inline, kernel
@@ -31,7 +32,7 @@ class Mark(NamedTuple):
     last_offset: int = 0  # of the last message within that length
     finished: int = 0  # 1 if the file ended here
     of_digests: int = 0  # 1 for a table, except that format 1 counted its rows as JSON
-    before_last: int = 0  # of a table: the checksum without its last row, which may have been half written
+    before_last: int = 0  # the checksum without a table's last row, if that may have been half written
 
     @classmethod
     def parse(cls, text: str) -> "Mark":
@@ -80,9 +81,17 @@ def counted(run: Messages) -> Messages:
 
 
 def find_start(
-    read_again: Callable[[], Iterable[Messages]], first: Messages, cursors: Mapping[str, Cursor]
+    read_again: Callable[[], Iterable[Messages]],
+    first: Messages,
+    cursors: Mapping[str, Cursor],
+    folder_values: Mapping[str, str | None],
 ) -> Start:
-    """Where to go on in the file whose first message is in `first`. It may be several known files, joined."""
+    """Where to go on in the file whose first message is in `first`. It may be several known files, joined.
+
+    The same rows in folders with other values are other entries, so a partition's name ends with a hash of those.
+    """
+    ending = f"@{_short_hash(orjson.dumps(folder_values))}" if folder_values else ""
+    cursors = {name: cursor for name, cursor in cursors.items() if name.partition("@")[2] in ("", ending[1:])}
     start = last = _after_known(read_again, first, cursors)
     while last.follows_whole_file:
         rest = partial(_from_offset_on, read_again, last.offset)
@@ -90,7 +99,11 @@ def find_start(
             break
         last = _after_known(rest, following, cursors)
         start = start._replace(offset=max(start.offset, last.offset))
-    return start
+    return start if start.partition in cursors else start._replace(partition=start.partition + ending)
+
+
+def _short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
 
 
 def from_offset(run: Messages, offset: int) -> Messages:
@@ -116,7 +129,7 @@ def _after_known(
     read_again: Callable[[], Iterable[Messages]], first: Messages, cursors: Mapping[str, Cursor]
 ) -> Start:
     text = replace(first, starts=first.starts[:1], ends=first.ends[:1]).as_text()
-    family = hashlib.sha256(text.data[text.starts[0] : text.ends[0]].data).hexdigest()[:12]
+    family = _short_hash(text.data[text.starts[0] : text.ends[0]].tobytes())
     alike = {name: cursor for name, cursor in cursors.items() if name.startswith(family)}
     marks = {name: Mark.parse(cursor.mark) for name, cursor in alike.items()}
     matches = []
@@ -154,7 +167,7 @@ def _matches(runs: Iterable[Messages], cursors: Mapping[str, Cursor]) -> list[St
             if seen.checksum == mark.checksum:
                 doubt = "was read before up to the middle of a line, which is read again" * len(grown)
                 matches.append(Start(name, int(grown.min(initial=offset)), doubt=doubt))
-            elif mark.of_digests and mark.before_last and seen.before_last == mark.before_last:
+            elif mark.before_last and seen.before_last == mark.before_last:
                 matches.append(
                     Start(name, offset, doubt="has changed in the last row that was learned of it")
                 )

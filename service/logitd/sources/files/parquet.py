@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from logitd.messages import Messages, run_of_rows
-from logitd.sources.files.folders import path_values
 from logitd.sources.files.lines import BLOCK_BYTES
 from logitd.sources.files.streams import Input, Stopped, Unreadable
 from logitd.tables.arrow import from_arrow
@@ -22,17 +21,11 @@ def parquet_runs(file: Input, stop: Event) -> Iterator[Messages]:
         raise Unreadable("is a pipe, but Parquet is read from its end; save it as a file")
     try:
         with pa.parquet.ParquetFile(pa.OSFile(file.path), pre_buffer=False, buffer_size=BLOCK_BYTES) as table:
-            values = [
-                pair for pair in path_values(file.path).items() if pair[0] not in table.schema_arrow.names
-            ]
             done = 0
             for batch in _batches(table):
                 if stop.is_set():
                     raise Stopped
                 columns = list(zip(batch.schema.names, batch.columns, strict=True))
-                columns += [
-                    (name, pa.repeat(pa.scalar(value, pa.string()), len(batch))) for name, value in values
-                ]
                 run = run_of_rows(from_arrow(columns, len(batch), _as_shown), done + 1)
                 done += len(batch)
                 file.bytes_read = file.size * done // table.metadata.num_rows

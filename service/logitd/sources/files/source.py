@@ -8,7 +8,7 @@ from threading import Event
 
 from logitd.messages import Cursor, Messages, Partition, Position
 from logitd.settings.model import Settings
-from logitd.sources.files.folders import files_in
+from logitd.sources.files.folders import files_in, with_values
 from logitd.sources.files.formats import FileReader
 from logitd.sources.files.identity import Mark, Start, counted, find_start, from_offset
 from logitd.sources.files.streams import Stopped
@@ -52,11 +52,16 @@ def _unread(reader: FileReader, cursors: dict[str, Cursor], stop: Event) -> Iter
     last: Messages | None = None
     for run in reader.runs(stop):
         mark = mark.after(counted(run))._replace(of_digests=int(run.table is not None))
+        mark = mark if run.may_be_cut else mark._replace(before_last=0)
         if not len(run.offsets):
             continue
         if start is None:
             is_pipe = reader.input.size is None
-            start = Start(PIPE) if is_pipe else find_start(lambda: reader.runs(stop), run, cursors)
+            start = (
+                Start(PIPE)
+                if is_pipe
+                else find_start(lambda: reader.runs(stop), run, cursors, reader.folder_values)
+            )
             if start.doubt:
                 log.warning("%s %s", name, start.doubt)
         if run.offsets[-1] >= start.offset:
@@ -64,7 +69,7 @@ def _unread(reader: FileReader, cursors: dict[str, Cursor], stop: Event) -> Iter
                 log.info("%s was learned in part before; going on from line %d", name, start.offset)
             partition = Partition(start.partition, name, Cursor(int(run.offsets[-1]) + 1, str(mark)))
             run = replace(run, partitions=(partition,), syntax=reader.syntax)
-            yield (last := from_offset(run, start.offset))
+            yield (last := with_values(from_offset(run, start.offset), reader.folder_values))
     if start is None:
         log.warning("%s holds no examples", name)
     elif last is None:

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import orjson
 
-from logitd.messages import Messages, run_of_texts
+from logitd.messages import Messages
 
 _VECTOR = re.compile(rb'\{\s*"type":\s*[01],\s*(?:"(?:size|indices)":[^{}"]*){0,2}"values":\s*\[[^{}"]*\}')
 
@@ -19,11 +18,7 @@ def with_plain_vectors(runs: Iterator[Messages]) -> Iterator[Messages]:
         if has_vectors is None and len(run.starts):
             has_vectors = bool(_VECTOR.search(run.data[run.starts[0] : run.ends[0]].tobytes()))
         if has_vectors:
-            spans = zip(run.starts.tolist(), run.ends.tolist(), strict=True)
-            plain = run_of_texts(
-                [_VECTOR.sub(_as_object, run.data[start:end].tobytes()) for start, end in spans]
-            )
-            run = replace(run, data=plain.data, starts=plain.starts, ends=plain.ends)
+            run = run.with_texts([_VECTOR.sub(_as_object, text) for text in run.texts()])
         yield run
 
 
