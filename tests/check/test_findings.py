@@ -133,3 +133,11 @@ def test_unlabelled_events_among_labelled_ones(tmp_path):
 def test_no_label_is_invented(tmp_path):
     found = report(saved(tmp_path, [{"age": row["age"]} for row in clicks(400)]))
     assert (findings(found), found["settings"]) == ({"missing_label": []}, "")
+
+
+def test_an_ordinary_field_that_is_called_features_is_named_with_those_that_it_hides(tmp_path):
+    path = saved(
+        tmp_path, clicks(features=lambda _, __, random: random.sample(["pool", "garage", "lift"], 2))
+    )
+    assert findings(report(path)) == {"beside_features": ["age", "country", "cents"]}
+    assert len(mended(path)["fields"]) == 3

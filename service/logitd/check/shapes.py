@@ -1,16 +1,19 @@
-"""Messages that are not what the settings take them for: in another format, or with the example in a string."""
+"""Messages that are not what the settings take them for: in another format, or in another shape."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import get_args
 
 import numpy as np
+import orjson
 
 from logitd.check.finding import Finding, printable_name
 from logitd.check.sample import MessageSample
 from logitd.decode.batches import batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
+from logitd.decode.patterns import names_in
 from logitd.messages import Syntax, run_of_texts
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
@@ -40,6 +43,30 @@ def shape_findings(sample: MessageSample, settings: FieldSettings) -> Iterator[F
     if _SPARK_VECTOR.search(texts[0]):
         text = "A field holds Spark's sparse vectors, which are read by position here. Send objects keyed by index."
         yield Finding("spark_vector", text)
+    if beside := _beside_a_list_of_features(texts[0], settings, sample.join_on):
+        listed = ", ".join(map(printable_name, beside[:5]))
+        text = (
+            f"Only the list in `features` is learned, and not {listed} beside it. "
+            "If that list is just one field of the example, learn the others instead."
+        )
+        yield Finding("beside_features", text, tuple(beside), {"ignore_fields": ("features",)})
+
+
+def _beside_a_list_of_features(text: bytes, settings: FieldSettings, join_on: str | None) -> list[str]:
+    """A house, say, has `features` such as a pool. Beside an object, other fields are usually bookkeeping."""
+    with suppress(ValueError, AttributeError):
+        message = orjson.loads(text)
+        if isinstance(message.get("features"), list) and "features" not in settings.ignore_fields:
+            named = [
+                settings.label_field,
+                "features",
+                "weight",
+                join_on or "",
+                *(name.written for name in names_in(settings)),
+            ]
+            used = {path.lower().partition(".")[0] for path in named}
+            return [name for name in message if name.lower() not in used]
+    return []
 
 
 def _likely_format(texts: list[bytes], tried: Syntax, settings: FieldSettings) -> str | None:
