@@ -16,6 +16,7 @@ from logitd.http.bodies import messages_in
 from logitd.messages import run_of_texts
 from logitd.sources.kafka.records.batches import scan
 from logitd.sources.kafka.records.parse import parse_records
+from logitd.sources.kafka.records.records import OFFSET, TAIL
 from tests.decode import inputs
 from tests.decode.inputs import VARIANTS, variants
 from tests.decode.reading import Reader
@@ -121,12 +122,12 @@ def try_batches(random, count):
 
 
 def _compared_records(batch, records):
-    starts = [BATCH_HEADER, *records.tails[:-1].tolist()]
+    starts = [BATCH_HEADER, *records.columns[TAIL, :-1].tolist()]
     if any(batch[decode_varint(batch, start)[1]] >= 128 for start in starts):
         return (
             "not comparable"  # a record's attributes are one byte, and kafka-python takes them for a varint
         )
-    ours = [(offset, *records.record(index)) for index, offset in enumerate(records.offsets.tolist())]
+    ours = [(offset, *records.record(index)) for index, offset in enumerate(records.columns[OFFSET].tolist())]
     try:
         theirs = list(MemoryRecords(batch).next_batch())
     except CorruptRecordError as error:

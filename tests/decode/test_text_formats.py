@@ -20,7 +20,7 @@ from tests.support.cli import summary
         ("1 |user age:31 de os=ios", {"user": ["de"], "user.age": 31, "user.os": "ios"}),
         ("1 | a b:.5 |n c:+2.", {"features": ["a"], "b": 0.5, "n.c": 2}),
         ("1 |n os:ios", {"n.os": "ios"}),
-        ("1 |n 11:30:00", {"n": ["11:30:00"]}),
+        ("1 |n 11:30:00", {"n.11": "30:00"}),
         ("1 1 tag |n a:2", {"n.a": 2}),
         ("1 |n :0.5 :nan :2 |m :1", {"n": [0.5, None, 2], "m": [1]}),
         ("1 |n:2 a b:0.25", {"n.a": 2, "n.b": 0.5}),

@@ -181,7 +181,7 @@ def test_values_that_cannot_work_are_refused(values, advice):
 def test_the_worker_passes_its_probes_over_ipv4_and_ipv6_while_kafka_is_away(objects, tmp_path):
     (container,) = pod(objects["StatefulSet", ""])["containers"]
     no_broker = "--bootstrap-servers", f"127.0.0.1:{free_port()}", "--topic", "clicks"
-    with Service(*container["args"], *no_broker, "--state-dir", tmp_path) as worker:
+    with Service(*container["args"][:-1], tmp_path, *no_broker) as worker:
         for host in ["127.0.0.1", *["[::1]"] * has_ipv6_loopback()]:
             worker.url = f"http://{host}:{worker.port}"
             for probe in ["startupProbe", "livenessProbe", "readinessProbe"]:

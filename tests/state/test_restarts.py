@@ -57,7 +57,12 @@ def test_with_no_sound_checkpoint_it_refuses_and_touches_nothing(learned, state)
 
 @pytest.mark.parametrize(
     "change",
-    [["--optimizer", "adam"], ["--textbook"], ["--text-fields", "a"], ["--categorical-fields", "a"]],
+    [
+        ["--optimizer", "adam"],
+        ["--textbook"],
+        ["--text-fields", "country"],
+        ["--categorical-fields", "country"],
+    ],
     ids=str,
 )
 def test_a_setting_that_changes_what_the_state_means_is_refused_by_name(learned, state, change):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support import forked
 from tests.support.programs import eventually, free_port
 
 
@@ -20,6 +21,8 @@ def command(*arguments):
 
 
 def logitd(*arguments, **options):
+    if options.keys() <= {"input"}:
+        return forked.run(list(map(str, arguments)), options.get("input", ""))
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=300, **options)
 
 

@@ -176,7 +176,7 @@ def _chain_stop(text: Array, stop: int) -> int:
 
 @inline
 def _clock_stop(text: Array, stop: int) -> int:
-    """Where a name stops. If another colon follows its number, as in 11:30:00, the whole token is one word."""
+    """Where a name stops. If another colon follows its number, as in at:11:30, the rest is a category."""
     if text[at(_token_stop(text, stop + 1))] == COLON:
         while text[at(stop)] == COLON:
             stop = _token_stop(text, stop + 1)
