@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# What tests/observe and tests/deploy need: Prometheus, Chromium, Helm, Compose and a way to run the image.
+# What tests/observe and tests/deploy need: Prometheus, Chromium, Helm, Compose, a Kubernetes API server and a way
+# to run the image. SeaweedFS is the S3 server of tests/state.
 set -euo pipefail
 
 TOOLS=/opt/logitd-tools
@@ -19,11 +20,16 @@ install_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${absent[@]}"
 }
 
-install_helm_and_compose() {
-    has helm && has docker-compose && return
-    has micromamba || { echo "Install helm and docker-compose, or micromamba to fetch them." >&2; exit 1; }
-    as_root micromamba create --quiet --yes --prefix $TOOLS --channel conda-forge kubernetes-helm docker-compose
-    as_root ln -sf $TOOLS/bin/helm $TOOLS/bin/docker-compose /usr/local/bin/
+install_from_conda_forge() {
+    local programs=(helm docker-compose kube-apiserver etcd weed) absent=()
+    for program in "${programs[@]}"; do
+        has "$program" || absent+=("$TOOLS/bin/$program")
+    done
+    [ ${#absent[@]} = 0 ] && return
+    has micromamba || { echo "Install ${programs[*]}, or micromamba to fetch them." >&2; exit 1; }
+    as_root micromamba create --quiet --yes --prefix $TOOLS --channel conda-forge \
+        kubernetes-helm docker-compose kubernetes-server etcd seaweedfs
+    as_root ln -sf "${absent[@]}" /usr/local/bin/
 }
 
 # With no Docker engine the image is built on a local Debian with Python, in place of the official one.
@@ -39,7 +45,7 @@ build_stand_in_base() {
     as_root rm -rf --one-file-system "$root"
 }
 
-install_helm_and_compose &
+install_from_conda_forge &
 tools=$!
 if docker_answers; then
     install_packages prometheus chromium

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
 
 from logitd import process
-from logitd.faults import Halt, Refusal
+from logitd.faults import Halt, Refusal, Unavailable
 from logitd.settings.fields import FieldSettings
 from logitd.settings.group import Group
 from logitd.settings.http import HttpSettings
@@ -17,8 +17,9 @@ from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
 from logitd.settings.model import Settings, flag, load
+from logitd.settings.quality import EvaluationSettings, HoldSettings, SegmentSettings
 from logitd.settings.state import RecoverySettings, StateSettings
-from logitd.settings.use import ModelUseSettings
+from logitd.settings.use import ModelUseSettings, TagSettings
 
 
 class Command(NamedTuple):
@@ -26,12 +27,18 @@ class Command(NamedTuple):
 
     summary: str
     groups: tuple[type[Group], ...]  # the settings that its help shows
-    files: str | None = None  # argparse's count of FILE arguments
+    nargs: str | int | None = None  # how many arguments it takes, as argparse has it
     has_json: bool = True
+    argument: str = "FILE"
+
+    @property
+    def usage(self) -> str:
+        forms = {"+": "{}... ", "*": "[{}...] ", 1: "{} ", None: ""}
+        return f"{forms[self.nargs].format(self.argument)}[settings]"
 
 
 _MODEL = (FieldSettings, LearningSettings, SamplingSettings)
-_WORKER = (*_MODEL, HttpSettings, RecoverySettings)
+_WORKER = (*_MODEL, HttpSettings, RecoverySettings, HoldSettings, SegmentSettings)
 _STATE = StateSettings
 _INPUT = InputSettings
 _USE = (ModelUseSettings, SamplingSettings)
@@ -49,6 +56,18 @@ COMMANDS = {
         "Look at a sample of a file or topic.", (*_KAFKA, _INPUT, FieldSettings, _SECURITY), "*"
     ),
     "inspect": Command("Show what was learned.", (_STATE, *_USE)),
+    "evaluate": Command(
+        "Score a model on labelled files or a stretch of a topic.",
+        (_STATE, *_USE, EvaluationSettings, SegmentSettings, *_KAFKA, _INPUT, FieldSettings, _SECURITY),
+        "*",
+    ),
+    "tag": Command(
+        "Give a checkpoint a name, and keep it for good.",
+        (_STATE, ModelUseSettings, TagSettings),
+        1,
+        False,
+        "NAME",
+    ),
     "predict": Command(
         "Print a probability for each example of a file.", (_STATE, _INPUT, *_USE), "+", False
     ),
@@ -56,7 +75,10 @@ COMMANDS = {
         "Write the model as JSON, or its weights as CSV.", (_STATE, _INPUT, *_USE), None, False
     ),
     "serve": Command(
-        "Answer POST /predict from a worker's newest model.", (_STATE, *_USE, HttpSettings), None, False
+        "Answer POST /predict from a worker's newest model.",
+        (_STATE, *_USE, HttpSettings, HoldSettings),
+        None,
+        False,
     ),
 }
 
@@ -71,7 +93,7 @@ def main() -> NoReturn:
     process.open_missing_streams()
     try:
         code = _run(sys.argv[1:])
-    except (Refusal, Halt) as fault:
+    except (Refusal, Halt, Unavailable) as fault:
         print(f"logitd: {fault}", file=sys.stderr)
         code = 2
     except MemoryError:
@@ -108,7 +130,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             name,
             help=command.summary,
             description=command.summary,
-            usage=f"logitd {name} {({'+': 'FILE... ', '*': '[FILE...] '}).get(command.files or '', '')}[settings]",
+            usage=f"logitd {name} {command.usage}",
             epilog="Each setting is also a variable (--state-dir is LOGITD_STATE_DIR) and a key of --config.",
             allow_abbrev=False,
         )
@@ -118,8 +140,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def _add_arguments(parser: argparse.ArgumentParser, command: Command) -> None:
-    if command.files:
-        parser.add_argument("files", nargs=command.files, metavar="FILE")
+    if command.nargs:
+        parser.add_argument("files", nargs=command.nargs, metavar=command.argument)
     if command.has_json:
         parser.add_argument("--json", action="store_true", help="End by printing one JSON object.")
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings.")

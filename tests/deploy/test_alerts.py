@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import yaml
 
+from logitd.evaluate.label_rate import Shift
 from logitd.evaluate.quality import Scores
 from logitd.join_counts import JoinCounts
+from logitd.observe.snapshot import FieldReading
 from tests.deploy.files import ALERTS, ROOT, RULES
 from tests.observe.snapshots import samples, scores, snapshot
 from tests.support.programs import require
@@ -24,9 +26,18 @@ GROWING = {LAG: f"2000+500x{MINUTES}"}
 RARE = {"centre": -7.4, "spread": 1.0}  # about ten positives in 10,000
 
 
-def worker(recent=None, frozen=None, examples=10**6, **activity):
+def worker(recent=None, frozen=None, examples=10**6, fields=(), label_shift=None, **activity):
     recent = recent or scores()
-    return samples(snapshot(CAUGHT_UP | activity, recent=recent, frozen=frozen or recent, examples=examples))
+    return samples(
+        snapshot(
+            CAUGHT_UP | activity,
+            fields,
+            label_shift=label_shift,
+            recent=recent,
+            frozen=frozen or recent,
+            examples=examples,
+        )
+    )
 
 
 def series(first, then=None, **moving):
@@ -105,6 +116,21 @@ CASES = {
     "the label rate drifts": (series(worker(), worker(scores(centre=-1.3))), []),
     "a young model's first labels": (series(worker(scores(5, centre=1), examples=5), worker()), []),
     "no positive yet": (series(worker(one_label())), []),
+    "labels collapsed a minute ago": (
+        series(worker(), **{'logitd_label_shift{kind="collapse"}': f"0x{MINUTES - 2} 1 1"}),
+        ["LabelsCollapsed"],
+    ),
+    "labels explode": (series(worker(), worker(label_shift=Shift(1, 0.01, 0.9))), ["LabelsCollapsed"]),
+    "a field drifts": (series(worker(fields=[FieldReading("age", 1.0, 0.1, 0.3, None)])), []),
+    "a field is gone": (
+        series(worker(fields=[FieldReading("age", 0.0, 1.0, 0.3, "dropped")])),
+        ["FieldChanged"],
+    ),
+    "a replica holds": (
+        series(worker(), **{'logitd_replica_holding{reason="young_lineage"}': f"1x{MINUTES}"}),
+        ["ReplicaHolding"],
+    ),
+    "only a replica is left": ({"up": f"1x{MINUTES}"}, ["Down"]),
     "a leak": (series(worker(leaking(scores()))), ["TooGoodToBeTrue"]),
     "three positives ranked first": (series(worker(leaking(scores(centre=-8.5, spread=1)))), []),
     **{

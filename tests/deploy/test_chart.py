@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import re
@@ -9,10 +10,12 @@ import pytest
 import yaml
 
 from tests.deploy.files import CHART, DASHBOARD, ROOT, RULES, output, settings_of
+from tests.deploy.kubernetes import api_server
 from tests.support.cli import Service
 from tests.support.programs import eventually, free_port, require
 
 LEAST = {"kafka": {"bootstrapServers": "a:9092", "topic": "clicks"}}
+IN_A_BUCKET = LEAST | {"storage": {"url": "s3://models/clicks"}}
 EVERYTHING = {
     "kafka": {
         "bootstrapServers": ["a:9092", "b:9092"],
@@ -89,6 +92,27 @@ def test_the_least_is_one_worker_with_its_state_on_its_volume():
     assert settings(worker).state_dir.is_relative_to(mount["mountPath"])
 
 
+def test_with_object_storage_the_worker_needs_no_volume():
+    worker = render(IN_A_BUCKET)["StatefulSet", ""]
+    assert settings(worker).state_dir == "s3://models/clicks"
+    assert "volumeClaimTemplates" not in worker["spec"]
+    assert pod(worker)["volumes"] == [{"name": "data", "emptyDir": {}}]
+
+
+def test_a_real_api_server_takes_the_chart_and_its_pods_under_the_restricted_policy(objects, tmp_path):
+    """The Prometheus Operator's kinds are left out, since the server lacks their definitions."""
+    with api_server(tmp_path) as create:
+        for rendered in (render(LEAST), render(IN_A_BUCKET), objects):
+            for each in rendered.values():
+                if not each["apiVersion"].startswith("monitoring"):
+                    assert create(each) == (201, [])
+        wrong = copy.deepcopy(objects["StatefulSet", ""])
+        pod(wrong)["containers"][0]["securityContext"]["allowPrivilegeEscalation"] = True
+        assert "would violate PodSecurity" in create(wrong)[1][0]
+        pod(wrong)["volumez"] = []
+        assert create(wrong)[0] == 400
+
+
 def test_values_reach_the_real_settings_model(objects):
     worker = settings(objects["StatefulSet", ""])
     assert (worker.bootstrap_servers, worker.topic) == (("a:9092", "b:9092"), "clicks")
@@ -158,7 +182,11 @@ def test_monitoring_is_the_shared_files_scoped_to_the_release(objects):
     assert [rule["alert"] for rule in rules] == list(RULES)
     assert {re.split("[,}]", selector)[0] for selector in selectors} == {f'{{job="{job}"'}
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
-    assert monitor["spec"]["selector"]["matchLabels"] == objects["Service", ""]["metadata"]["labels"]
+    for suffix in ("", "-replicas"):
+        assert (
+            monitor["spec"]["selector"]["matchLabels"].items()
+            < objects["Service", suffix]["metadata"]["labels"].items()
+        )
     assert objects["ConfigMap", ""]["data"]["logitd.json"].strip() == DASHBOARD.read_text().strip()
 
 
@@ -166,6 +194,7 @@ def test_monitoring_is_the_shared_files_scoped_to_the_release(objects):
     ("values", "advice"),
     [
         ({}, "set kafka.bootstrapServers"),
+        (LEAST | {"storage": {"url": "/mnt/state"}}, "storage.url takes"),
         (LEAST | {"replicas": {"count": 1}}, "set tokenSecret"),
         (LEAST | {"settings": {"sasl-password": "x"}}, "kafka.credentialsSecret"),
         (LEAST | {"prometheusRule": {"enabled": True}}, "needs serviceMonitor"),

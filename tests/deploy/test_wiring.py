@@ -1,4 +1,4 @@
-"""A real Prometheus, with Compose's configuration, scrapes a real worker on a real broker."""
+"""A real Prometheus, with Compose's configuration, scrapes a real worker on a real broker, and its replica."""
 
 import json
 import re
@@ -10,11 +10,13 @@ import urllib.request
 import pytest
 import yaml
 
+from logitd.sources.clicks import ClickLog
 from tests.deploy.files import ALERTS, DASHBOARD, ROOT, RULES, output
 from tests.kafka.clients import hours_ago, send_timed
 from tests.support.broker import Broker
 from tests.support.cli import Service, command
 from tests.support.programs import eventually, free_port, require
+from tests.use.models import post
 
 EXAMPLES = 60_000
 BOARD = json.loads(DASHBOARD.read_text())
@@ -29,9 +31,15 @@ def worker(tmp_path_factory):
         topic += ["--label-topic", "clicks", "--join-on", "id"]
         output(*command("produce", *topic, "--examples", EXAMPLES, "--rate", 0))
         settings = ["--state-dir", folder / "state", "--optimizer", "auto", "--checkpoint-interval", 1]
-        with Service("run", *topic, *settings) as service:
+        settings += ["--segment-by", "device"]
+        with (
+            Service("run", *topic, *settings) as service,
+            Service("serve", "--follow", service.url) as replica,
+        ):
             service.wait_for_examples(EXAMPLES)
-            service.broker = broker
+            eventually(lambda: replica.metric("logitd_replica_examples") == EXAMPLES)
+            post(replica, [json.loads(line) for line in ClickLog(0).lines(0, 200).splitlines()])
+            service.broker, service.replica = broker, replica
             yield service
 
 
@@ -41,7 +49,9 @@ def ask(worker, tmp_path_factory):
     folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
     config = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
-    config["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{worker.port}"]}]
+    config["scrape_configs"][0]["static_configs"] = [
+        {"targets": [f"127.0.0.1:{each.port}" for each in (worker, worker.replica)]}
+    ]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     shutil.copy(ALERTS, folder)
     flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
@@ -54,7 +64,7 @@ def ask(worker, tmp_path_factory):
 
     def scraped():
         try:
-            return ask("logitd_checkpoint_age_seconds")
+            return ask("logitd_checkpoint_age_seconds") and ask("logitd_replica_checkpoint")
         except OSError:
             return None
 

@@ -11,7 +11,9 @@ from logitd.http.server import HttpServer
 from logitd.learn.ensemble import Member
 from logitd.observe.history import History
 from logitd.observe.metrics import exposition
+from logitd.observe.recent_outcomes import RecentOutcomes
 from logitd.observe.snapshot import Activity, Learning, Requests, Snapshot
+from logitd.outcomes import Outcome
 
 NO_SCORES = Scores(np.zeros(0), np.zeros(0), np.zeros(0))
 
@@ -58,8 +60,12 @@ BUSY = Activity(
 )
 
 
-def snapshot(activity=None, **learning):
-    return Snapshot(replace(BUSY, **activity or {}), replace(GROWN, **learning))
+def snapshot(activity=None, fields=(), **learning):
+    return Snapshot(replace(BUSY, **activity or {}), replace(GROWN, **learning), fields)
+
+
+def recently(**counts):
+    return RecentOutcomes(np.array([counts.get(outcome.name.lower(), 0) for outcome in Outcome], float))
 
 
 def samples(shown):

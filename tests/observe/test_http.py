@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from starlette.routing import Route
 
+from logitd.evaluate.label_rate import Shift
 from logitd.faults import Refusal
 from logitd.http.access import Access
 from logitd.http.answers import Served
@@ -20,7 +21,7 @@ from logitd.observe.snapshot import Activity, Snapshot
 from logitd.run.worker import Worker
 from logitd.settings.model import Settings
 from logitd.sources.demo import DemoSource
-from tests.observe.snapshots import BUSY, NEWBORN, serving, snapshot
+from tests.observe.snapshots import BUSY, NEWBORN, recently, scores, serving, snapshot
 from tests.support.programs import eventually
 
 
@@ -39,8 +40,17 @@ def get(url):
         (Snapshot(BUSY, NEWBORN), 200, 200, "first example"),
         (snapshot(), 200, 200, "below that of always predicting"),
         (snapshot({"ready": False}), 200, 503, "Waiting for the source"),
-        (snapshot({"rejected": {"malformed": 1, "bad_label": 900}}), 200, 200, "most as bad_label"),
+        (snapshot({"recent": recently(bad_label=900, example=100)}), 200, 200, "most as bad_label"),
         (snapshot({"ready": False, "halt_reason": "gap", "halt_advice": "do this"}), 200, 200, "do this"),
+        (
+            snapshot({"rejected": {"bad_label": 9000}, "recent": recently(example=900)}),
+            200,
+            200,
+            "below that of",
+        ),
+        (snapshot({"checkpoint_error": "No space left on device"}), 200, 200, "Checkpoints fail"),
+        (snapshot(frozen=scores(bias=3)), 200, 200, "above that of always predicting"),
+        (snapshot(label_shift=Shift(-1, 0.2, 0.01)), 200, 200, "collapsed from 20.000%"),
         (snapshot({"stuck": True}), 503, 200, "Stuck"),
     ],
 )

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from tests.state.streams import checkpoints, clicks, written
+from logitd.checkpoint.series import checkpoints_at
+from tests.state.streams import clicks, written
 from tests.support.cli import command, summary
 from tests.support.programs import eventually
 
@@ -25,15 +26,15 @@ EVERY_KIND = [
 
 def kill_until_done(arguments, folder, chance):
     """How many kills it took. Checkpoints follow each other at once, so most kills land in the middle of one."""
-    kills = 0
+    kills, checkpoints = 0, checkpoints_at(folder)
     while True:
-        before = checkpoints(folder)
+        before = checkpoints.stored()
         process = subprocess.Popen(
             command(*arguments, "--state-dir", folder, "--checkpoint-interval", 0.001),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
-        eventually(lambda: checkpoints(folder) != before or process.poll() is not None, pause=0.002)  # noqa: B023
+        eventually(lambda: checkpoints.stored() != before or process.poll() is not None, pause=0.002)  # noqa: B023
         time.sleep(chance.uniform(0, 0.04))
         process.kill()
         if process.wait() == 0 or kills == 100:
@@ -41,7 +42,7 @@ def kill_until_done(arguments, folder, chance):
         kills += 1
 
 
-def survives_kills(tmp_path, settings, examples, at_least):
+def survives_kills(tmp_path, settings, examples, at_least, place=None):
     good = clicks(examples)
     middle = good.index(b"\n", len(good) // 2) + 1
     arguments = [
@@ -52,7 +53,7 @@ def survives_kills(tmp_path, settings, examples, at_least):
     uninterrupted, chance, kills = summary(*arguments), random.Random(5), 0
     assert uninterrupted["rejected"] == 1
     for attempt in range(10 * at_least):  # on a fast machine, a run may end before its kill lands
-        folder = tmp_path / f"state-{attempt}"
+        folder = f"{place or tmp_path}/state-{attempt}"
         kills += kill_until_done(arguments, folder, chance)
         assert summary(*arguments, "--state-dir", folder) == uninterrupted
         if kills >= at_least:

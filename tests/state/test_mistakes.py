@@ -2,6 +2,8 @@
 
 import errno
 import json
+import re
+import shlex
 import signal
 import subprocess
 
@@ -125,8 +127,8 @@ def test_a_rollback_is_made_though_the_label_guard_went_back_to_the_same_checkpo
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["demo", "--state-dir", "s3://bucket/model"], "not a URL"),
-        (["inspect", "--state-dir", "https://example.invalid/model"], "not a URL"),
+        (["demo", "--state-dir", "s3://key:secret@bucket/model"], "no credentials in it"),
+        (["inspect", "--state-dir", "https://example.invalid/model"], "takes a folder, or a URL such as"),
         (["run", "--topic", "a", "--topic", "b"], "--topic is given twice"),
         (["export", "--state-dir", "state", "--output", "model.onnx"], "cannot write .onnx"),
     ],
@@ -177,3 +179,16 @@ def test_files_that_were_learned_apart_are_known_when_joined(cli, state, tmp_pat
     parts = [lines(*visits(50, seed)) for seed in range(3)]
     cli.summary("train", written(tmp_path / "a", parts[0]), written(tmp_path / "b", parts[1]), *state)
     assert cli.summary("train", written(tmp_path / "all", *parts), *state)["examples"] == 150
+
+
+def test_a_flood_s_halt_names_its_whole_range_ready_to_paste(cli, state, tmp_path):
+    file = written(
+        tmp_path / "my file.jsonl",
+        lines(*visits(2000)),
+        b"junk\n" * 30_000,
+        lines(*visits(2000, 1)),
+        b"junk\n",
+    )
+    advice = shlex.split(re.search("--skip .*", cli.run("train", file, *state).log)[0])
+    assert advice == ["--skip", f"{file}:2001-32000"]
+    assert cli.summary("train", file, *state, *advice)["examples"] == 4000

@@ -10,7 +10,8 @@ import pytest
 
 from logitd.checkpoint import format, schema
 from logitd.checkpoint.contents import Checkpoint, Header, Ledger
-from logitd.checkpoint.series import DAY, HOUR, Checkpoints, Stored, checkpoints_at, expendable
+from logitd.checkpoint.retention import DAY, HOUR, Stored, expendable
+from logitd.checkpoint.series import Checkpoints, checkpoints_at
 from logitd.faults import Refusal
 from logitd.messages import Cursor, Position
 
@@ -114,9 +115,9 @@ def test_any_store_keeps_checkpoints():
     assert checkpoints.latest()[1].header.summary == {"examples": 4}
 
 
-def kept_after(seconds, budget):
+def kept_after(seconds, budget, interval=600):
     kept = []
-    for number, now in enumerate(range(0, seconds, 600)):
+    for number, now in enumerate(range(0, seconds, interval)):
         kept.append(Stored(number, now, 1, ""))
         gone = expendable(kept, now, budget)
         kept = [one for one in kept if one not in gone]
@@ -128,10 +129,18 @@ def test_checkpoints_are_thinned_to_the_last_three_then_hourly_for_a_day_then_da
     assert ages[-3:] == [1200, 600, 0]
     assert {age // HOUR for age in ages if age < DAY} == set(range(24))
     assert {age // DAY for age in ages} == set(range(7))
-    assert len(ages) <= 3 + 25 + 7
+    assert len(ages) <= 3 + 4 + 25 + 7
 
 
 def test_the_budget_takes_hourly_checkpoints_before_daily_ones_and_never_the_last_three():
-    assert {age // DAY for age in kept_after(10 * DAY, budget=12)} == set(range(7))
-    assert len(kept_after(10 * DAY, budget=12)) == 12
+    assert {age // DAY for age in kept_after(10 * DAY, budget=13)} == set(range(7))
+    assert len(kept_after(10 * DAY, budget=13)) == 13
     assert kept_after(DAY, budget=0) == [1200, 600, 0]
+
+
+@pytest.mark.parametrize("seconds", [2 * HOUR + 90, 2 * HOUR + 1500])
+def test_the_last_hour_keeps_a_checkpoint_every_few_minutes_and_some_under_a_tight_budget(seconds):
+    ages = [age for age in kept_after(seconds, budget=1000, interval=30) if age <= HOUR]
+    assert max(-np.diff([HOUR, *ages])) <= 300
+    assert max(-np.diff([age for age in ages if age <= 600])) <= 60
+    assert sum(90 < age <= HOUR for age in kept_after(seconds, budget=5, interval=30)) == 2

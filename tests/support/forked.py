@@ -1,4 +1,4 @@
-"""Running a `logitd` command in a fork of a process that has loaded the kernels, which saves seconds at each start."""
+"""Running a `logitd` command in a fork of a process that has loaded the kernels, which saves seconds."""
 
 import multiprocessing
 import os

@@ -3,7 +3,9 @@
 import os
 import shutil
 import socket
+import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -21,6 +23,18 @@ def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
+
+
+@contextmanager
+def running(*command, **options):
+    """A server, which is killed when the block ends."""
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def eventually(condition, seconds=90, pause=0.05):

@@ -10,10 +10,10 @@ import pytest
 from pydantic import SecretStr
 
 from logitd.checkpoint import format
+from logitd.checkpoint.follow import StoreFollower
 from logitd.checkpoint.series import checkpoints_at
 from logitd.faults import Refusal
 from logitd.http.follow import WorkerFollower
-from logitd.run.replica import StoreFollower
 from tests.support.cli import Service, logitd, summary
 from tests.support.programs import eventually
 from tests.use.models import as_lines, ask, examples, post, ready
@@ -60,15 +60,15 @@ def test_a_replica_waits_for_a_model_and_swaps_without_dropping_a_request(state,
 
 
 def test_a_checkpoint_that_could_not_be_read_is_tried_again(state, tmp_path, monkeypatch):
-    monkeypatch.setattr("logitd.run.replica.FIRST_PAUSE", 0.0)
+    monkeypatch.setattr("logitd.checkpoint.follow.FIRST_PAUSE", 0.0)
     folder = shutil.copytree(state, tmp_path / "state")
     newest = folder / checkpoints_at(folder).stored()[-1].name
     sound = newest.read_bytes()
     newest.write_bytes(bytes(len(sound)))
     follower = StoreFollower(checkpoints_at(folder), "latest")
-    assert (follower.fetch().identity.checkpoint, follower.fetch()) == (1, None)
+    assert (follower.fetch().model.identity.checkpoint, follower.fetch()) == (1, None)
     newest.write_bytes(sound)
-    assert (follower.fetch().identity.checkpoint, follower.fetch()) == (2, None)
+    assert (follower.fetch().model.identity.checkpoint, follower.fetch()) == (2, None)
 
 
 def test_a_worker_predicts_as_it_learns_and_a_replica_follows_it(state, queries, tmp_path):
@@ -91,7 +91,7 @@ def test_a_worker_predicts_as_it_learns_and_a_replica_follows_it(state, queries,
 
         assert post(worker, {})[0] == post(replica, {})[0] == worker.get("/model")[0] == 401
         assert ask(worker, "GET", "/model?checkpoint=999", headers=TOKEN)[0] == 404
-        assert WorkerFollower(worker.url, SecretStr("sesame"), "best").fetch().identity.which == "best"
+        assert WorkerFollower(worker.url, SecretStr("sesame"), "best").fetch().model.identity.which == "best"
         with pytest.raises(Refusal, match="set LOGITD_TOKEN"):
             WorkerFollower(worker.url, None, "latest").fetch()
 
@@ -112,7 +112,7 @@ def test_a_loopback_worker_gives_its_model_to_no_other_site(state, tmp_path):
             assert ask(worker, "GET", "/model", headers=headers)[0] == 403
             assert post(worker, {}, "?explain", headers)[0] == 403
         remote = WorkerFollower(worker.url, None, "latest")
-        assert remote.fetch().identity.checkpoint == 2
+        assert remote.fetch().model.identity.checkpoint == 2
         assert remote.fetch() is None
 
 

@@ -13,7 +13,7 @@ kafka:
 # Any other setting of `logitd run --help`, such as `optimizer: auto` or `ignore-fields: [id, time]`.
 settings: {}
 
-# A Secret of further secret settings, with keys such as LOGITD_SCHEMA_REGISTRY_AUTH.
+# A Secret of further secret settings, with keys such as LOGITD_SCHEMA_REGISTRY_AUTH or AWS_SECRET_ACCESS_KEY.
 settingsSecret: ""
 
 # A Secret with the key `token`: the bearer token for /predict and the model download.
@@ -22,6 +22,7 @@ tokenSecret: ""
 port: 9464
 
 storage:
+  url: "" # such as s3://bucket/clicks; the worker then needs no volume
   size: 10Gi # checkpoints (see --checkpoint-budget) and compiled kernels
   className: "" # unset: the cluster's default
 

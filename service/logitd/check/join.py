@@ -6,7 +6,7 @@ import numpy as np
 
 from logitd.check.finding import Finding
 from logitd.join_counts import DELAY_BOUNDS, JoinCounts
-from logitd.settings.join import format_duration
+from logitd.settings.times import format_duration
 
 SHARES = (0.5, 0.9, 0.99)
 MOST_LATE = 0.05  # of the labels that have an example

@@ -64,7 +64,7 @@ def sample_topic(settings: Settings) -> TopicSample:
     out = Examples()
     with (
         closing(source),
-        _stop_when_unreadable(source) as stop,
+        stop_when_unreadable(source) as stop,
         closing(source.read(Position(), stop)) as items,
     ):
         runs = (item for item in items if isinstance(item, Messages))
@@ -85,7 +85,7 @@ def sample_topic(settings: Settings) -> TopicSample:
 
 
 @contextmanager
-def _stop_when_unreadable(source: Source) -> Iterator[threading.Event]:
+def stop_when_unreadable(source: Source) -> Iterator[threading.Event]:
     """A stop that is set, and then raised as a refusal, once the source has not been readable for too long."""
     stop = threading.Event()
 

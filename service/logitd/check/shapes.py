@@ -56,7 +56,7 @@ def _beside_a_list_of_features(text: bytes, settings: FieldSettings, join_on: st
     """A house, say, has `features` such as a pool. Beside an object, other fields are usually bookkeeping."""
     with suppress(ValueError, AttributeError):
         message = orjson.loads(text)
-        if isinstance(message.get("features"), list) and "features" not in settings.ignore_fields:
+        if isinstance(message.get("features"), list) and settings.has_features_key:
             named = [
                 settings.label_field,
                 "features",

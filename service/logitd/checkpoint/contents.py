@@ -42,6 +42,16 @@ class Rounds(BaseModel):
     stopped_by: str | None = None
 
 
+class FieldPast(BaseModel):
+    """What has been usual for a field, in a fading sample of the examples."""
+
+    examples: float
+    present: float
+    bins: dict[int, float]  # of its values, as `watch.field_counts` numbers them
+    ordered: float  # the share of its values that were no less than the one before
+    changed_since: float | None = None  # in seconds since 1970
+
+
 class Ledger(BaseModel):
     """What has become of every message so far. Positions, streaks and retries are by kind of source."""
 
@@ -58,6 +68,14 @@ class Ledger(BaseModel):
     # (to, from): the checkpoints after `to`, up to `from`, were given up.
     rollbacks: list[tuple[int, int]] = []
     automatic_rollbacks: list[tuple[int, int]] = []  # those of them that the label guard made
+    rolled_back_to: str | None = None  # the tag or time of --roll-back-to, for as long as that stays set
+    lineage: str = ""  # random, and the same through a model's whole life; format 1 had none
+    label_shift_since: float | None = None  # in seconds since 1970
+    fields: dict[str, FieldPast] = {}
+
+    def is_given_up(self, number: int) -> bool:
+        """Whether a rollback has left this checkpoint behind."""
+        return any(to < number <= upto for to, upto in self.rollbacks)
 
 
 class Header(BaseModel):
@@ -67,6 +85,7 @@ class Header(BaseModel):
     settings: dict[str, Any]  # those that shape the model; never a secret
     ledger: Ledger
     history: dict[str, Any] = {}
+    doubts: dict[str, str] = {}  # what speaks against serving it: a reason, and its details
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,25 @@
-"""The numbered checkpoints in a store: finding, loading and saving them, and which of them to keep."""
+"""The numbered checkpoints in a store: finding, loading, saving and thinning them."""
 
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from logitd.checkpoint import format
 from logitd.checkpoint.contents import Checkpoint, Header
+from logitd.checkpoint.retention import Stored, expendable
 from logitd.checkpoint.store import Folder, Store
-from logitd.faults import Refusal
+from logitd.checkpoint.tags import Tag, tags_in
+from logitd.faults import Refusal, Unavailable
+from logitd.settings.state import folder_or_bucket
 
 log = logging.getLogger(__name__)
-HOUR, DAY, WEEK = 3600, 86_400, 7 * 86_400
-ALWAYS_KEPT = 3
 _NAME = re.compile(r"checkpoint-(\d+)-(\d{8}T\d{6}Z)\.logitd")
 _TIME = "%Y%m%dT%H%M%SZ"
-
-
-class Stored(NamedTuple):
-    """One checkpoint's file, as a listing shows it."""
-
-    number: int
-    time: float
-    size: int
-    name: str
 
 
 class Checkpoints:
@@ -39,21 +31,33 @@ class Checkpoints:
     def stored(self) -> list[Stored]:
         """Oldest first. A store that does not exist has none."""
         found = []
-        with suppress(FileNotFoundError):
-            for name, size in self.store.sizes().items():
-                if match := _NAME.fullmatch(name):
-                    written = datetime.strptime(match[2], _TIME).replace(tzinfo=UTC).timestamp()
-                    found.append(Stored(int(match[1]), written, size, name))
+        for name, size in self._sizes().items():
+            if match := _NAME.fullmatch(name):
+                written = datetime.strptime(match[2], _TIME).replace(tzinfo=UTC).timestamp()
+                found.append(Stored(int(match[1]), written, size, name))
         return sorted(found)
 
-    def find(self, name: str) -> Stored:
-        """A kept checkpoint, by its number or its file's name."""
+    def tags(self) -> dict[str, Tag]:
+        return tags_in(self._sizes())
+
+    def untagged(self) -> list[Stored]:
+        """Those that may be deleted."""
+        tagged = {tag.number for tag in self.tags().values()}
+        return [one for one in self.stored() if one.number not in tagged]
+
+    def tag(self, name: str) -> Tag:
+        tags = self.tags()
+        if name.lower() not in tags:
+            raise Refusal(f"{self.store} has no tag {name}; it has {', '.join(sorted(tags)) or 'none'}")
+        return tags[name.lower()]
+
+    def find(self, number: int) -> Stored:
         stored = self.stored()
         for one in stored:
-            if one.number == number_in(name):
+            if one.number == number:
                 return one
         kept = ", ".join(str(one.number) for one in stored) or "none"
-        raise Refusal(f"{self.store} has no checkpoint {name}; it has {kept}")
+        raise Refusal(f"{self.store} has no checkpoint {number}; it has {kept}")
 
     def load(self, stored: Stored, wanted: format.Wanted = format.EVERYTHING) -> Checkpoint:
         """The checkpoint, with the wanted arrays. It is refused if it is damaged."""
@@ -96,13 +100,18 @@ class Checkpoints:
         return Stored(number, now, self.store.sizes().get(name, 0), name)
 
     def thin(self, budget: int) -> None:
-        """Delete those that are expendable now, given so many bytes for all."""
-        for one in expendable(self.stored(), time.time(), budget):
+        """Delete those that are expendable now, given so many bytes for all that have no tag."""
+        for one in expendable(self.untagged(), time.time(), budget):
             self.store.delete(one.name)
 
     def describe(self, stored: Stored) -> str:
         """How a message names it."""
         return f"{self.store}/{stored.name}"
+
+    def _sizes(self) -> dict[str, int]:
+        with suppress(FileNotFoundError):
+            return self.store.sizes()
+        return {}
 
     def _read(self, stored: Stored, wanted: format.Wanted) -> Checkpoint:
         with self._opened(stored) as file:
@@ -113,39 +122,34 @@ class Checkpoints:
         try:
             with self.store.open(stored.name) as file:
                 yield file
+        except Unavailable:
+            raise
         except PermissionError:
             raise Refusal(f"{self.describe(stored)} may not be read by this user") from None
         except OSError as error:
             raise format.Damaged(error.strerror) from None
 
 
-def checkpoints_at(state_dir: Path | None) -> Checkpoints:
+def checkpoints_at(state_dir: Path | str | None) -> Checkpoints:
     """Those that --state-dir names."""
     if state_dir is None:
         raise Refusal("--state-dir is needed: the folder that `logitd run` or `logitd train` was given")
-    return Checkpoints(Folder(state_dir))
+    try:
+        place = folder_or_bucket(state_dir)
+    except ValueError as error:
+        raise Refusal(f"a state folder {error}") from None
+    return Checkpoints(Folder(place) if isinstance(place, Path) else _bucket(place))
+
+
+def _bucket(url: str) -> Store:
+    try:
+        from logitd.checkpoint.bucket import Bucket
+    except ImportError:
+        raise Refusal('object storage needs obstore: pip install ".[cloud]"') from None
+    return Bucket(url)
 
 
 def number_in(name: str) -> int | None:
     """The checkpoint's number that a user means, by a number or by a file's name."""
     match = re.fullmatch(r"(\d+)", name) or _NAME.fullmatch(name.rpartition("/")[2])
     return int(match[1]) if match else None
-
-
-def expendable(stored: Sequence[Stored], now: float, budget: int) -> list[Stored]:
-    """All but the last three, the first of each hour for a day, and the first of each day for a week.
-
-    Bad labels are often noticed late, so old checkpoints are thinned and not dropped. Over the budget of bytes,
-    the hourly ones go before the daily ones, and the oldest of each first.
-    """
-    older, latest = stored[:-ALWAYS_KEPT], stored[-ALWAYS_KEPT:]
-    daily = _first_of_each(DAY, [one for one in older if now - one.time <= WEEK])
-    hourly = _first_of_each(HOUR, [one for one in older if now - one.time <= DAY + HOUR])
-    kept = [one for one in hourly if one not in daily] + daily
-    while kept and sum(one.size for one in [*kept, *latest]) > budget:
-        del kept[0]
-    return [one for one in older if one not in kept]
-
-
-def _first_of_each(period: int, stored: list[Stored]) -> list[Stored]:
-    return sorted({one.time // period: one for one in reversed(stored)}.values())

@@ -13,10 +13,15 @@ from logitd.faults import Refusal
 
 
 class Store(Protocol):
-    """Files by name, which never change once they have one. A failure is an OSError; `str` names the store."""
+    """Files by name, which never change once they have one. `str` names the store.
+
+    A failure is an OSError. It is `Unavailable` if it says nothing about the file.
+    """
+
+    poll_seconds: float = 0.5  # between a replica's looks at it
 
     def lock(self) -> AbstractContextManager[object]:
-        """Become the only writer, or raise a Refusal. Readers need no lock."""
+        """Become the only writer: of two, one gets a Refusal here or a Halt from `create`. Readers need no lock."""
 
     def sizes(self) -> dict[str, int]:
         """The bytes of each file."""
@@ -26,6 +31,9 @@ class Store(Protocol):
 
     def create(self, name: str, write: Callable[[BinaryIO], None]) -> None:
         """After a crash at any step, the store holds all of the new file or none of it."""
+
+    def touch(self, name: str) -> None:
+        """Make an empty file. That needs no lock."""
 
     def delete(self, name: str) -> None:
         """It may be gone already."""
@@ -78,6 +86,10 @@ class Folder(Store):
             partial.replace(self._path / name)
         finally:
             partial.unlink(missing_ok=True)
+        _sync(self._path)
+
+    def touch(self, name: str) -> None:
+        (self._path / name).touch()
         _sync(self._path)
 
     def delete(self, name: str) -> None:

@@ -72,14 +72,17 @@ def _positions(positions: dict[str, Any]) -> Iterable[tuple[str, Any]]:
         yield from ((f"{kind} lost", loss) for loss in position["losses"])
 
 
-def _table(*columns: Column) -> Table:
+def plain_table(*columns: Column) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, header_style="dim", collapse_padding=True)
 
 
 def _checkpoints(checkpoints: list[dict[str, Any]], chosen: int) -> Table:
     titles = ("number", "written (UTC)", "examples", "log loss", "objective", "size")
-    table = _table(*(Column(title, justify="right") for title in titles))
-    for one in checkpoints:
+    table = plain_table(*(Column(title, justify="right") for title in titles))
+    notes = [", ".join([*one["tags"], *(f"({doubt})" for doubt in one["doubts"])]) for one in checkpoints]
+    if any(notes):
+        table.add_column("tags (doubts)", overflow="fold")
+    for one, note in zip(checkpoints, notes, strict=True):
         table.add_row(
             str(one["number"]),
             one["time"].replace("T", " ").removesuffix("Z"),
@@ -87,13 +90,14 @@ def _checkpoints(checkpoints: list[dict[str, Any]], chosen: int) -> Table:
             format_value(one["log_loss"]),
             format_value(one["objective"]),
             filesize.decimal(one["bytes"]),
+            *([for_terminal(note)] if note else []),
             style="bold" if one["number"] == chosen else None,
         )
     return table
 
 
 def _terms(kind: str, terms: list[dict[str, Any]], largest: float) -> Table:
-    table = _table(
+    table = plain_table(
         Column(kind, overflow="fold"), Column("effect", justify="right", no_wrap=True), Column(no_wrap=True)
     )
     for one in terms:
@@ -105,7 +109,7 @@ def _terms(kind: str, terms: list[dict[str, Any]], largest: float) -> Table:
 
 
 def _effects(effects: list[dict[str, Any]]) -> Table:
-    table = _table(
+    table = plain_table(
         Column("feature", overflow="fold"),
         Column("seen", justify="right", no_wrap=True),
         Column("effect", justify="right", no_wrap=True),

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from logitd.checkpoint.models import USAGE_ARRAYS, load_model, usage_of, why_useless
-from logitd.checkpoint.series import Checkpoints, Stored, checkpoints_at
+from logitd.checkpoint.retention import Stored
+from logitd.checkpoint.series import Checkpoints, checkpoints_at
+from logitd.checkpoint.tags import Tag
 from logitd.features.rows import INTERCEPT
 from logitd.messages import LabelPosition, Position
 from logitd.model.strongest import strongest_features, terms_by_effect
@@ -17,11 +19,12 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
     model, header, arrays = load_model(checkpoints, settings.model, USAGE_ARRAYS)
     usage = usage_of(model, arrays)
     fields, crosses = terms_by_effect(model, usage)
+    tags = list(checkpoints.tags().values())
     described = header.summary | {
         "model": model.identity._asdict(),
         "settings": header.settings,
         "position": _positions(header.ledger.positions),
-        "checkpoints": [_checkpoint(checkpoints, stored) for stored in checkpoints.stored()],
+        "checkpoints": [_checkpoint(checkpoints, stored, tags) for stored in checkpoints.stored()],
         "fields": fields[: settings.top],
         "crosses": crosses,
         "intercept": float(model.weights[INTERCEPT]),
@@ -48,11 +51,13 @@ def _position(position: Position | LabelPosition) -> dict[str, Any]:
     return {"identity": position.identity, "next_offsets": offsets, "losses": position.losses}
 
 
-def _checkpoint(checkpoints: Checkpoints, stored: Stored) -> dict[str, Any]:
+def _checkpoint(checkpoints: Checkpoints, stored: Stored, tags: list[Tag]) -> dict[str, Any]:
     header = checkpoints.header(stored)
     return {
         "number": stored.number,
         "time": datetime.fromtimestamp(stored.time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "bytes": stored.size,
+        "tags": sorted(tag.name for tag in tags if tag.number == stored.number),
+        "doubts": header.doubts if header else {},
         **{name: header and header.summary[name] for name in ("examples", "log_loss", "objective")},
     }

@@ -141,7 +141,7 @@ def _path_patterns(settings: FieldSettings, conditions: dict[str, int]) -> list[
     # Of two roles for one field, the later wins.
     return [
         *([_Row(Use.ROOT, root)] if root else []),
-        *([] if "features" in settings.ignore_fields else [_Row(Use.FEATURES, path("features"))]),
+        *([_Row(Use.FEATURES, path("features"))] if settings.has_features_key else []),
         _Row(Use.WEIGHT, path(weight), 0, Name("weight_field", weight))
         if weight
         else _Row(Use.PLAIN_WEIGHT, path("weight")),

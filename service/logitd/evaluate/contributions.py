@@ -4,7 +4,7 @@ import numpy as np
 
 from logitd.compiled.jit import Array, at, inline
 from logitd.features.rows import Rows
-from logitd.features.terms import PARTS
+from logitd.features.terms import PARTS, Layout, field_names
 
 MEMORY = 10_000  # measured examples, or a quarter of the model's age if that is less
 
@@ -20,14 +20,14 @@ CONTRIBUTION = np.dtype(
 
 
 @inline
-def add_row(contributions: Array, weights: Array, rows: Rows) -> None:
-    """Take in the first row. The caller counts the examples."""
-    stop = rows.heads[1].stop
-    for entry in range(stop):
+def add_row(contributions: Array, weights: Array, rows: Rows, row: int) -> None:
+    """Take in one row. The caller counts the examples."""
+    start, stop = rows.heads[at(row)].stop, rows.heads[at(row + 1)].stop
+    for entry in range(start, stop):
         if rows.columns[at(entry)] < len(weights):
             share = weights[rows.columns[at(entry)]] * rows.values[at(entry)]
             contributions[at(rows.groups[at(entry)] // PARTS)].share += share
-    for entry in range(stop):
+    for entry in range(start, stop):
         own = contributions[at(rows.groups[at(entry)] // PARTS)]
         own.sum += own.share
         own.squares += own.share * own.share
@@ -49,6 +49,14 @@ def deviations(contributions: Array, terms: Array) -> Array:
     own = _matched(contributions, terms)
     examples = np.where(own["examples"] > 0, own["examples"], np.nan)
     return np.asarray(np.sqrt(np.maximum(own["squares"] / examples - (own["sum"] / examples) ** 2, 0)))
+
+
+def by_field_name(layout: Layout, effects: Array) -> dict[str, float]:
+    """Those of the terms that are single fields, and that have been measured."""
+    terms = layout.terms
+    chosen = np.flatnonzero((terms["name_length"] > 0) & ~terms["crossed"] & ~np.isnan(effects)).tolist()
+    names = field_names(layout)
+    return {names[number].decode(errors="replace"): float(effects[number]) for number in chosen}
 
 
 def _matched(contributions: Array, terms: Array) -> Array:

@@ -32,26 +32,47 @@ class Sums(NamedTuple):
 
 
 @kernel
-def measure(rivals: Rivals, boxes: Boxes, first: int, importances: Array, seen: int, sums: Sums) -> None:
-    """Measure the sampled ones of the examples from `first` on, which follow `seen` others."""
+def measure(
+    rivals: Rivals,
+    boxes: Boxes,
+    first: int,
+    importances: Array,
+    seen: int,
+    periods: tuple[float, float],
+    sums: Sums,
+) -> None:
+    """Measure the sampled ones of the examples from `first` on, which follow `seen` others.
+
+    The ring of scores takes the two labels in the proportion of their `periods`, and so more of a rare one.
+    """
     window = sums.windows[0]
     rows = boxes[2][0]
     weights = rivals.frozen_weights
-    measured_before = window.measured
+    measured = 0
+    stretch = max(1.0, window.sample_period / max(periods))
     for place in range(len(importances)):
-        if not is_sampled(seen + place, window.sample_period):
+        label, importance = boxes[0][0].heads[at(first + place + 1)].label, importances[at(place)]
+        period = stretch * (periods[1] if label else periods[0])
+        is_measured = is_sampled(seen + place, window.sample_period)
+        is_kept = is_sampled(seen + place, period)
+        if not (is_measured or is_kept):
             continue
         encode(rivals.frozen, None, boxes, first + place, first + place + 1)
-        label, importance = rows.heads[1].label, importances[at(place)]
         logit = logit_of(weights, rows, 0)
+        cost = loss(logit, label) + window.frozen_penalty
+        if is_kept:
+            remember(
+                sums.ring, window.measured, label, importance * period / window.sample_period, logit, cost
+            )
+            window.measured += 1
+        if not is_measured:
+            continue
         error = importance * (probability(logit) - label)
         for entry in range(rows.heads[1].stop):
             if rows.columns[at(entry)] < len(weights):
                 sums.gradient[rows.columns[at(entry)]] += error * rows.values[at(entry)]
-        add_row(sums.contributions, weights, rows)
-        cost = loss(logit, label) + window.frozen_penalty
-        remember(sums.ring, window.measured, label, importance, logit, cost)
-        window.measured += 1
+        add_row(sums.contributions, weights, rows, 0)
+        measured += 1
         window.weight += importance
         window.frozen_cost += importance * cost
 
@@ -60,4 +81,4 @@ def measure(rivals: Rivals, boxes: Boxes, first: int, importances: Array, seen: 
         best_loss = loss(logit_of(rivals.best_weights, rows, 0), label)
         window.best_cost += importance * (best_loss + window.best_penalty)
     for term in range(len(sums.contributions)):
-        sums.contributions[at(term)].examples += window.measured - measured_before
+        sums.contributions[at(term)].examples += measured

@@ -4,8 +4,10 @@ import numpy as np
 
 from logitd.compiled.arrays import Copier, State, restored
 from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.evaluate.label_rate import LabelRate, follow
+from logitd.features.sampling import is_sampled
 from logitd.learn.trainer import Diverged
-from logitd.model.logistic import loss
+from logitd.model.logistic import loss, probability
 
 RECENT = 10_000
 LARGEST_LOSS = 1e300  # past this, the next sum may not be finite
@@ -20,6 +22,7 @@ class Progress:
     def __init__(self, state: State) -> None:
         self._totals = restored(state.get("totals", np.zeros(1, _TOTALS)), _TOTALS)
         self._ring = restored(state.get("recent", np.zeros(0, SCORE)), SCORE, RECENT)
+        self.labels = LabelRate(state.get("labels"))
 
     @property
     def log_loss(self) -> float | None:
@@ -31,17 +34,23 @@ class Progress:
 
     @property
     def recent(self) -> Array:
-        """The last RECENT scores or fewer, in no order."""
+        """RECENT scores or fewer, in no order. One that stands for several examples has the weight of them all."""
         return self._ring[: self._totals["examples"][0]]
 
-    def add(self, steps: Array, first_pass: bool) -> None:
+    def add(self, steps: Array, seen: int, first_pass: bool) -> None:
         """An example that was learned before, in an earlier pass, has no part in the lifelong figures."""
-        total_loss = _add_scores(self._totals, self._ring, steps, first_pass)
+        total_loss = _add_scores(
+            self._totals, self._ring, self.labels.records, self.labels.periods, steps, seen, first_pass
+        )
         if not total_loss < LARGEST_LOSS:  # NaN too
             raise Diverged
 
     def state(self, copy: Copier) -> State:
-        return {"totals": self._totals.copy(), "recent": copy(self.recent)}
+        return {
+            "totals": self._totals.copy(),
+            "recent": copy(self.recent),
+            "labels": self.labels.records.copy(),
+        }
 
     def _mean(self, name: str) -> float | None:
         weight = float(self._totals["weight"][0])
@@ -59,14 +68,25 @@ def remember(ring: Array, count: int, label: float, weight: float, logit: float,
 
 
 @kernel
-def _add_scores(totals: Array, ring: Array, steps: Array, first_pass: bool) -> float:
+def _add_scores(
+    totals: Array,
+    ring: Array,
+    labels: Array,
+    periods: tuple[float, float],
+    steps: Array,
+    seen: int,
+    first_pass: bool,
+) -> float:
     total = totals[0]
     for row in range(len(steps)):
         step = steps[at(row)]
         cost = loss(step.logit, step.label)
-        remember(ring, total.examples, step.label, step.weight, step.logit, cost)
-        total.examples += 1
+        period = periods[1] if step.label else periods[0]
+        if is_sampled(seen + row, period):
+            remember(ring, total.examples, step.label, step.weight * period, step.logit, cost)
+            total.examples += 1
         if first_pass:
+            follow(labels[0], step.label, step.weight, probability(step.logit))
             total.weight += step.weight
             total.loss += step.weight * cost
             total.positive += step.weight * step.label

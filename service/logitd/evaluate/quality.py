@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+SIGNIFICANT_Z = 4  # standard errors
+
 
 class Scores(NamedTuple):
-    """The last 10,000 or fewer scores, in no order, each given before its example was learned."""
+    """Scores in no order, each given before its example was learned."""
 
     logits: NDArray[Any]
     labels: NDArray[Any]  # 0 or 1
@@ -40,7 +42,7 @@ class Quality:
 
     @property
     def log_loss(self) -> float | None:
-        return self._mean(self._losses)
+        return self._mean(self.losses)
 
     @property
     def base_rate_log_loss(self) -> float | None:
@@ -55,7 +57,7 @@ class Quality:
     @property
     def excess_loss_z_score(self) -> float | None:
         """By how many standard errors the loss exceeds the base rate's."""
-        excess = self._losses - self._base_rate_losses
+        excess = self.losses - self._base_rate_losses
         mean = self._mean(excess)
         if mean is None or not self.base_rate_log_loss:
             return None
@@ -83,6 +85,19 @@ class Quality:
         outranked = np.cumsum(negatives) - negatives / 2
         return _ratio((positives * outranked).sum(), positives.sum() * negatives.sum())
 
+    @property
+    def pr_auc(self) -> float | None:
+        """Average precision: the mean, over the positives, of the precision among all that score as high."""
+        ranks = np.unique(-self._logits, return_inverse=True)[1]
+        positives = np.bincount(ranks, self._shares * self._positive)
+        precisions = np.cumsum(positives) / np.cumsum(np.bincount(ranks, self._shares))
+        return _ratio((positives * precisions).sum(), positives.sum())
+
+    @property
+    def is_worse_than_base_rate(self) -> bool:
+        """By over 1%, and by more than chance explains. The alert has the same bounds."""
+        return (self.normalised_entropy or 0) > 1.01 and (self.excess_loss_z_score or 0) > SIGNIFICANT_Z
+
     def effective_examples(self, positive: bool) -> float:
         """How many equally weighted examples would say as much as those with this label (Kish's size)."""
         shares = self._shares[self._positive == positive]
@@ -105,7 +120,8 @@ class Quality:
         return np.asarray(1 / (1 + np.exp(-np.maximum(self._logits, -700))))
 
     @cached_property
-    def _losses(self) -> NDArray[Any]:
+    def losses(self) -> NDArray[Any]:
+        """The log loss of each score."""
         against = np.where(self._positive, -self._logits, self._logits)
         return np.asarray(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
 

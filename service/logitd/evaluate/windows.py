@@ -32,7 +32,7 @@ WINDOW = np.dtype(
     [
         ("stop", "i8"),
         ("sample_period", "f8"),
-        ("measured", "i8"),  # in all windows since the penalty last changed
+        ("measured", "i8"),  # scores that the ring has had since the penalty last changed
         *((sum_, "f8") for sum_ in ("weight", "frozen_cost", "best_cost", "frozen_penalty", "best_penalty")),
         *((term, "f8") for term in ("l1", "l2")),
         # NaN until they exist.
@@ -84,7 +84,14 @@ class Windows:
         return deviations(self._contributions, terms)
 
     def measure(
-        self, table: FeatureTable, examples: Examples, first: int, weights: Array, seen: int, scratch: Rows
+        self,
+        table: FeatureTable,
+        examples: Examples,
+        first: int,
+        weights: Array,
+        seen: int,
+        periods: tuple[float, float],
+        scratch: Rows,
     ) -> None:
         """Score an example for each importance weight, from `first` on. They follow `seen` others."""
         frozen, best = self.frozen, self.best
@@ -96,7 +103,7 @@ class Windows:
             self._share_rows,
         )
         sums = Sums(self._windows, self._ring, self._gradient, self._contributions)
-        measure(rivals, boxes_of(examples, scratch), first, weights, seen, sums)
+        measure(rivals, boxes_of(examples, scratch), first, weights, seen, periods, sums)
 
     def close(self, width: int, whole_set: bool) -> None:
         """Judge the frozen model. Over a whole set, its objective there is exact and needs no smoothing."""

@@ -29,6 +29,7 @@ from logitd.model.recognition import (
 from logitd.model.scorer import Scorer
 from logitd.outcomes import HINTS, Outcome
 from logitd.settings.model import ModelSettings
+from logitd.watch.requests import RequestWatch
 
 MOST_EXPLAINED = 100_000  # features in one request
 _CAUSES = HINTS | {
@@ -45,6 +46,7 @@ class Served(NamedTuple):
 
     readings: tuple[ModelSettings, ...]  # the model's own, and then any to try if that shows no known field
     model_for: Callable[[Examples, bool], Model]  # the flag says whether it may wait; else it raises `Busy`
+    watch: RequestWatch | None = None
 
     @classmethod
     def by(cls, settings: ModelSettings, model_for: Callable[[Examples, bool], Model]) -> Self:
@@ -152,6 +154,8 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
             raise _NoKnownField(
                 request, batch.first + row, f": {unknown_text(model.names, fields)}" * bool(fields)
             )
+        if request.served.watch:
+            request.served.watch.take(model, examples, _workspace.scorer)
         with_unknown_fields += int(np.count_nonzero(has_unknown))
         results.append(_results(model, examples, probabilities, request.explain, unknown))
     joined = b",".join(results)

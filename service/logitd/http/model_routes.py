@@ -1,5 +1,6 @@
 """The routes that give out predictions and the model. One access rule guards them."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -8,13 +9,15 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from logitd.checkpoint.models import candidate
+from logitd.checkpoint.models import candidate, last_undoubted
 from logitd.checkpoint.series import Checkpoints
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Unavailable
 from logitd.http.access import Access, Declined
 from logitd.http.predict import Predict
+from logitd.settings.use import MODEL_NAME
 
 NUMBER_HEADER = "Logitd-Checkpoint"
+WHICH_HEADER = "Logitd-Model"
 _CHUNK = 2**20
 
 
@@ -43,18 +46,29 @@ def model_route(access: Access, checkpoints: Checkpoints | None) -> Route:
 def _download(request: Request, checkpoints: Checkpoints | None) -> Response:
     if checkpoints is None:
         raise Declined(404, "no_model", "this worker keeps no checkpoints, since it has no --state-dir")
-    which = request.query_params.get("checkpoint", "latest")
-    if which != "latest" and not (which.isdecimal() and len(which) <= 18):
-        raise Declined(400, "bad_query", "checkpoint takes latest or a number")
+    name = request.query_params.get("checkpoint", "latest")
+    seconds = request.query_params.get("undoubted", "")
+    if not (re.fullmatch(MODEL_NAME, name) and re.fullmatch("[0-9]{0,18}", seconds)):
+        raise Declined(
+            400, "bad_query", "checkpoint takes latest, a tag or a number, and undoubted takes seconds"
+        )
     try:
-        stored = candidate(checkpoints, which)
-        headers = {"ETag": f'"{stored.name}-{stored.size}"', NUMBER_HEADER: str(stored.number)}
+        stored, which = (
+            (last_undoubted(checkpoints, int(seconds)), "latest") if seconds else candidate(checkpoints, name)
+        )
+        headers = {
+            "ETag": f'"{stored.name}-{stored.size}-{which}"',
+            NUMBER_HEADER: str(stored.number),
+            WHICH_HEADER: which,
+        }
         if request.headers.get("if-none-match") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
-        file = checkpoints.store.open(stored.name)  # once open, it outlasts being thinned out
+        file = checkpoints.store.open(stored.name)
     except (Refusal, FileNotFoundError):
-        missing = "no checkpoint yet" if which == "latest" else f"no checkpoint {which}"
+        missing = "no checkpoint yet" if name == "latest" else f"no checkpoint {name}"
         raise Declined(404, "no_model", f"this worker has {missing}") from None
+    except Unavailable:
+        raise Declined(503, "no_model", "this worker cannot reach its checkpoints") from None
     headers |= {"Content-Length": str(stored.size), "Cache-Control": "no-store"}
     return StreamingResponse(_chunks(file), headers=headers, media_type="application/octet-stream")
 

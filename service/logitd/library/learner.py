@@ -13,9 +13,9 @@ from typing import Any, Self
 import numpy as np
 
 from logitd.checkpoint import format
-from logitd.checkpoint.contents import Checkpoint, Ledger
+from logitd.checkpoint.contents import Checkpoint, Header, Ledger
 from logitd.checkpoint.migration import from_format_1
-from logitd.checkpoint.series import checkpoints_at
+from logitd.checkpoint.series import Checkpoints, checkpoints_at
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
@@ -29,6 +29,7 @@ from logitd.model.scorer import Scorer
 from logitd.read_ahead import read_ahead
 from logitd.run.training import Training
 from logitd.settings.model import ModelSettings, checked
+from logitd.settings.state import folder_or_bucket
 
 MOST_WAITING = 2**18  # bytes of rows that `learn_one` has taken and not yet learned
 EXAMPLES_PER_FIELD = 10  # with so many, a row of only new fields is taken for a mistake
@@ -48,33 +49,31 @@ class Learner:
     @classmethod
     def load(cls, state_dir: str | PathLike[str], **changes: Any) -> Self:
         """The latest checkpoint of a worker or a Learner, with its settings but for these changes."""
-        folder = Path(state_dir).resolve()
-        checkpoints = checkpoints_at(folder)
+        checkpoints = _checkpoints_at(state_dir)
         present = checkpoints.stored()
         found = checkpoints.latest()
         if not found:
             raise Refusal(f"{state_dir} has no checkpoint")
         learner = cls.__new__(cls)
-        learner._begin(changes, found[1], {folder / one.name for one in [*present, found[0]]})
+        learner._begin(changes, found[1], set(map(checkpoints.describe, [*present, found[0]])))
         return learner
 
-    def save(self, state_dir: str | PathLike[str], replace: bool = False) -> Path:
+    def save(self, state_dir: str | PathLike[str], replace: bool = False) -> Path | str:
         """Write a checkpoint for a worker to go on from. Only `replace` puts it on top of another's work."""
-        folder = Path(state_dir).resolve()
-        checkpoints = checkpoints_at(folder)
+        checkpoints = _checkpoints_at(state_dir)
         with self._lock:
             checkpoint = self._checkpoint()
             with checkpoints.store.lock():
                 for newest in checkpoints.stored()[-1:]:
-                    if folder / newest.name not in self._own_files and not replace:
+                    if checkpoints.describe(newest) not in self._own_files and not replace:
                         raise Refusal(
                             f"{checkpoints.describe(newest)} holds learning that this Learner lacks: "
                             "load it first, save to another folder, or pass replace=True"
                         )
-                path = folder / checkpoints.save(checkpoint).name
+                path = checkpoints.describe(checkpoints.save(checkpoint))
                 self._own_files.add(path)
                 checkpoints.thin(sys.maxsize)  # by age alone: the budget is the worker's to set
-        return path
+        return folder_or_bucket(path)
 
     def learn_one(self, features: Any, label: Any, weight: float = 1) -> None:
         """The row is checked now. It is learned with those after it, or before anything is next read."""
@@ -159,10 +158,12 @@ class Learner:
         if isinstance(saved, bytes):
             self._begin({}, format.read(io.BytesIO(saved)), set())
         else:  # a pickle of format 1 held the object itself
-            saved.header.ledger = Ledger(**vars(saved.header.ledger))
-            self._begin({}, from_format_1(saved.header, vars(saved)["state"]), set())
+            header = Header.model_validate(
+                vars(saved.header) | {"ledger": Ledger(**vars(saved.header.ledger))}
+            )
+            self._begin({}, from_format_1(header, vars(saved)["state"]), set())
 
-    def _begin(self, changes: dict[str, Any], checkpoint: Checkpoint | None, own_files: set[Path]) -> None:
+    def _begin(self, changes: dict[str, Any], checkpoint: Checkpoint | None, own_files: set[str]) -> None:
         with as_value_error():
             stored = checkpoint.header.settings if checkpoint else {}
             self._settings = checked(ModelSettings, stored | changes)
@@ -233,3 +234,9 @@ class Learner:
     def _checkpoint(self) -> Checkpoint:
         self._learn_waiting()
         return self._training.capture(self._history)()
+
+
+def _checkpoints_at(state_dir: str | PathLike[str]) -> Checkpoints:
+    """Under one spelling, so that a file is known by its path."""
+    place = folder_or_bucket(state_dir)
+    return checkpoints_at(place.resolve() if isinstance(place, Path) else place)

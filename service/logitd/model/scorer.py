@@ -28,18 +28,20 @@ class Scorer:
     """Scores with any model, in scratch space of its own. Each thread needs its own."""
 
     def __init__(self) -> None:
-        self._rows = new_rows()
+        self.rows = new_rows()
+        self.held_rows = 0  # how many of the last scored examples `rows` still holds
 
     def probabilities(self, model: Model, examples: Examples) -> Array:
         """One for each example; NaN where its logit overflows."""
         probabilities = np.empty(examples.size)
-        for first, stop in encode_known(model.lookup, examples, self._rows):
-            _score(model.weights, model.correction, boxed(self._rows), probabilities[first:stop])
+        for first, stop in encode_known(model.lookup, examples, self.rows):
+            _score(model.weights, model.correction, boxed(self.rows), probabilities[first:stop])
+            self.held_rows = stop - first
         return probabilities
 
     def products(self, model: Model, examples: Examples) -> Iterator[Products]:
         """For each example, the products of the features that the model knows."""
-        rows = self._rows
+        rows = self.rows
         for first, stop in encode_known(model.lookup, examples, rows):
             for start, end in pairwise(rows["heads"]["stop"][: stop - first + 1].tolist()):
                 entries = start + np.flatnonzero(rows["columns"][start:end] != INTERCEPT)

@@ -11,6 +11,7 @@ from logitd.observe.snapshot import Activity, Learning, Snapshot
 HistoryPoint = dict[str, Any]
 
 MOST_POINTS = 300
+MOST_MARKS = 30
 SECONDS_BETWEEN_POINTS = 1.0
 GROWTH_BETWEEN_POINTS = 1.2  # catches the steep start of the curve, which a fast source passes in a moment
 
@@ -22,6 +23,7 @@ class History:
         self, saved: dict[str, Any] | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._points: list[HistoryPoint] = list((saved or {}).get("points", []))
+        self._marks: list[HistoryPoint] = list((saved or {}).get("marks", []))
         self._clock = clock
         self._examples: int = self._points[-1]["examples"] if self._points else 0
         self._due_at = -math.inf
@@ -46,9 +48,14 @@ class History:
             del points[_most_crowded(points)]
         self._points = points  # swapped whole and never changed, so a reader needs no lock
 
+    def mark(self, kind: str, examples: int) -> None:
+        """Note a restart or a halt, at this age of the model."""
+        earlier = [mark for mark in self._marks if mark["examples"] <= examples]
+        self._marks = [*earlier, {"kind": kind, "examples": examples, "time": time.time()}][-MOST_MARKS:]
+
     def save(self) -> dict[str, Any]:
-        """The points, as a checkpoint keeps them and the constructor takes them."""
-        return {"points": self._points}
+        """The points and marks, as a checkpoint keeps them and the constructor takes them."""
+        return {"points": self._points, "marks": self._marks}
 
     def _rate(self, activity: Activity) -> float | None:
         """Examples a second since the last rate, once that is long enough ago to mean something."""
@@ -65,11 +72,13 @@ def point_of(learning: Learning, activity: Activity) -> HistoryPoint:
     recent = Quality(learning.recent)
     return {
         "examples": learning.examples,
+        "time": time.time(),
+        "frozen_log_loss": Quality(learning.frozen).log_loss,
         "objective": finite(learning.objective),
         "best_objective": finite(learning.best_objective),
         "log_loss": recent.log_loss,
         "base_rate_log_loss": recent.base_rate_log_loss,
-        "lag": sum(activity.lag.values()) if activity.lag else None,
+        "lag": sum(activity.lag.values()) if activity.lag and activity.ready else None,
     }
 
 

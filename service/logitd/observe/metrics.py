@@ -1,7 +1,7 @@
 """Every metric, declared once. A value that does not exist yet is left out, never shown as zero."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
@@ -9,10 +9,12 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from logitd.evaluate.quality import Quality, finite
+from logitd.evaluate.segments import Segment
 from logitd.join_counts import DELAY_BOUNDS, JoinCounts
-from logitd.observe.snapshot import Activity, Learning, ReplicaSnapshot, Requests, Snapshot
+from logitd.observe.snapshot import Activity, FieldReading, Learning, ReplicaSnapshot, Requests, Snapshot
 
 Subject = TypeVar("Subject")
+HOLD_REASONS = ("young_lineage", "worse_than_base_rate", "label_shift")
 NAMING_SETTINGS = ("fields", "text_fields", "categorical_fields", "cross", "weight_field", "where")
 
 
@@ -83,13 +85,16 @@ LEARNING: list[Declared[Learning]] = [
     Declared("max_features", "The most features that the table holds.", lambda m: m.max_features),
     Declared("dropped_features", "Features dropped from a full table in the model's whole life.",
              lambda m: m.dropped_features),
+    Declared("label_shift", "1 from a collapse or an explosion of the label rate until the model has recovered.",
+             lambda m: {name: bool(m.label_shift and m.label_shift.direction == direction)
+                        for name, direction in (("collapse", -1), ("explosion", 1))}, "kind"),
     Declared("member_log_loss", "Recent log loss of each learner of `auto`.",
              lambda m: {member.name: member.log_loss for member in m.members}, "member"),
     Declared("member_coefficient", "Each learner's coefficient in the blend of `auto`.",
              lambda m: {member.name: member.coefficient for member in m.members}, "member"),
 ]
 
-# Over the last 10,000 examples scored, once for model="learning" and once for model="frozen".
+# Over the recent scores, once for model="learning" and once for model="frozen".
 QUALITY: list[Declared[Quality]] = [
     Declared("recent_log_loss", "Recent log loss.", lambda q: q.log_loss),
     Declared("base_rate_log_loss", "Log loss of always predicting the recent label rate.",
@@ -107,6 +112,29 @@ QUALITY: list[Declared[Quality]] = [
              lambda q: {"0": q.effective_examples(False), "1": q.effective_examples(True)}, "label"),
 ]
 
+# For each common field: of a worker's examples, and of a replica's requests.
+FIELD: list[Declared[FieldReading]] = [
+    Declared("field_present_ratio", "Share of the recent examples that have the field.", lambda f: f.presence),
+    Declared("field_drift", "Distance from what is usual in learning, from 0 to 1.", lambda f: f.drift),
+    Declared("field_contribution", "Standard deviation of its share of the logit.", lambda f: f.contribution),
+    Declared("field_changed", "1 while the field is dropped, or its values are shifted.",
+             lambda f: {change: f.change == change for change in ("dropped", "shifted")}, "change"),
+]
+
+# For each common value of the fields of --segment-by.
+SEGMENT: list[Declared[Segment]] = [
+    Declared("segment_examples", "Scores behind the segment's figures.", lambda s: s.examples),
+    Declared("segment_label_rate", "Recent share of positives.", lambda s: s.quality.label_rate),
+    Declared("segment_log_loss", "Recent log loss.", lambda s: s.quality.log_loss),
+    Declared("segment_normalised_entropy", "Recent log loss over that of the segment's base rate.",
+             lambda s: s.quality.normalised_entropy),
+    Declared("segment_roc_auc", "Recent area under the ROC curve.", lambda s: s.quality.roc_auc),
+    Declared("segment_calibration_ratio", "Recent predicted positives over observed ones.",
+             lambda s: s.quality.calibration),
+    Declared("segment_calibration_z_score", "Recent predicted positives minus observed ones, in standard errors.",
+             lambda s: s.quality.calibration_z_score),
+]
+
 REQUESTS: list[Declared[Requests]] = [
     Declared("replica_requests_total", "Answers to /predict.", lambda r: r.by_status, "status"),
     Declared("replica_predictions_total", "Examples scored.", lambda r: r.predictions),
@@ -122,6 +150,9 @@ REPLICA: list[Declared[ReplicaSnapshot]] = [
     Declared("replica_checkpoint", "Its model's number.", lambda r: r.model and r.model.checkpoint),
     Declared("replica_examples", "What that had learned.", lambda r: r.model and r.model.examples),
     Declared("replica_model_age_seconds", "Since it was taken up.", lambda r: r.model and r.model_age),
+    Declared("replica_holding", "1 while it refuses newer models.",
+             lambda r: {reason: r.held_for == reason for reason in HOLD_REASONS}, "reason"),
+    Declared("replica_held_seconds", "For how long it has refused them.", lambda r: r.held_seconds),
 ]
 # fmt: on
 
@@ -136,13 +167,20 @@ def exposition(snapshot: Snapshot, requests: Requests | None = None) -> bytes:
         scores = {"learning": learning.recent, "frozen": learning.frozen}
         families += _families(LEARNING, [({}, learning)])
         families += _families(QUALITY, [({"model": name}, Quality(each)) for name, each in scores.items()])
+    families += _field_families(snapshot.fields)
+    segments = [segment for each in snapshot.segments for segment in each.segments()]
+    families += _families(SEGMENT, [({"field": each.field, "value": each.value}, each) for each in segments])
     return generate_latest(_WithProcessMetrics(families))
 
 
 def replica_exposition(snapshot: ReplicaSnapshot, requests: Requests) -> bytes:
     """A replica's metrics, in the same format."""
     families = [*_families(REQUESTS + PREDICTIONS, [({}, requests)]), *_families(REPLICA, [({}, snapshot)])]
-    return generate_latest(_WithProcessMetrics(families))
+    return generate_latest(_WithProcessMetrics([*families, *_field_families(snapshot.fields)]))
+
+
+def _field_families(fields: Sequence[FieldReading]) -> Iterator[Metric]:
+    return _families(FIELD, [({"field": field.name}, field) for field in fields])
 
 
 class _WithProcessMetrics(Collector):

@@ -1,12 +1,16 @@
 """All that a worker or a replica shows of itself at one moment. `None` means that a value does not exist yet."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from logitd.evaluate.label_rate import Shift
 from logitd.evaluate.quality import Scores
+from logitd.evaluate.segments import SegmentScores
 from logitd.join_counts import JoinCounts
 from logitd.learn.ensemble import Member
 from logitd.model.model import Identity
+from logitd.observe.recent_outcomes import RecentOutcomes
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Learning:
     max_features: int
     dropped_features: int
     members: tuple[Member, ...] = ()
+    label_shift: Shift | None = None
 
 
 @dataclass
@@ -40,6 +45,9 @@ class Activity:
     examples: int = 0
     skipped: int = 0
     rejected: dict[str, int] = field(default_factory=dict)  # has every reason, from the start
+    recent: RecentOutcomes = field(default_factory=RecentOutcomes)
+    topic: str | None = None
+    source_trouble: str | None = None  # why the source cannot be read
     ready: bool = False  # the model is loaded and the source can be read
     stuck: bool = False  # the loop has not come round for too long
     halt_reason: str | None = None
@@ -53,6 +61,18 @@ class Activity:
     unsaved_since: float | None = None  # when the state first differed from that checkpoint
     checkpoint_bytes: int | None = None
     checkpoint_failures: int = 0
+    checkpoint_error: str | None = None  # while the last try has failed
+
+
+@dataclass(frozen=True)
+class FieldReading:
+    """One common field, in the last period of examples or requests."""
+
+    name: str
+    presence: float
+    drift: float
+    contribution: float | None
+    change: str | None  # "dropped" or "shifted"
 
 
 @dataclass(frozen=True)
@@ -61,6 +81,8 @@ class Snapshot:
 
     activity: Activity
     learning: Learning | None  # None while the model is loading
+    fields: Sequence[FieldReading] = ()
+    segments: Sequence[SegmentScores] = ()
 
 
 @dataclass(frozen=True)
@@ -70,6 +92,9 @@ class ReplicaSnapshot:
     failures: int  # looks for a new model that failed
     model: Identity | None
     model_age: float  # seconds since it was taken up
+    held_for: str | None = None  # why it holds back newer models
+    held_seconds: float = 0.0
+    fields: Sequence[FieldReading] = ()
 
 
 @dataclass

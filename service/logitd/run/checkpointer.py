@@ -7,7 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from logitd.checkpoint.contents import Checkpoint
-from logitd.checkpoint.series import Checkpoints, Stored, expendable
+from logitd.checkpoint.retention import Stored, expendable
+from logitd.checkpoint.series import Checkpoints
 from logitd.faults import Halt, Refusal
 from logitd.messages import Position
 from logitd.observe.snapshot import Activity
@@ -69,6 +70,7 @@ class Checkpointer:
                 self._show(writing.result())
         except OSError as error:
             self._activity.checkpoint_failures += 1
+            self._activity.checkpoint_error = error.strerror or "the store does not take it"
             self.note_change()
             log.error(
                 "No checkpoint could be written to %s: %s", self._checkpoints.store, error.strerror or error
@@ -99,10 +101,10 @@ class Checkpointer:
             try:
                 return self._checkpoints.save(checkpoint)
             except OSError as error:
-                older = [one for one in self._checkpoints.stored() if one.number < self._sound_number]
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT) or not older:
+                untagged = self._checkpoints.untagged() if error.errno in (errno.ENOSPC, errno.EDQUOT) else []
+                if not (older := [one for one in untagged if one.number < self._sound_number]):
                     raise
-            spare = expendable(self._checkpoints.stored(), time.time(), self._budget)
+            spare = expendable(untagged, time.time(), self._budget)
             oldest = next((one for one in spare if one in older), older[0])
             log.warning("%s is full, so checkpoint %d is deleted", self._checkpoints.store, oldest.number)
             self._checkpoints.store.delete(oldest.name)
@@ -111,5 +113,6 @@ class Checkpointer:
         self._sound_number = stored.number
         activity = self._activity
         activity.checkpoint_time = stored.time
+        activity.checkpoint_error = None
         activity.checkpoint_bytes = stored.size
         activity.unsaved_since = self._changed_at

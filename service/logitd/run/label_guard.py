@@ -5,6 +5,7 @@ of those before the last; the last is left out because a shift may have begun in
 """
 
 import math
+import shlex
 
 import numpy as np
 
@@ -23,18 +24,29 @@ FADE = 0.9
 class LabelShift(Halt):
     """The label rate has shifted some time after the model had learned `examples_before` examples."""
 
-    def __init__(self, former: float, present: float, suspect: LabelBlock) -> None:
-        places = ", ".join(f"{partition}:{offset}" for partition, offset in suspect.offsets.items())
+    def __init__(self, former: float, present: float, suspect: LabelBlock, stops: dict[str, int]) -> None:
+        """`stops` has the offset after the last suspect message, by partition."""
+        firsts = {name: suspect.offsets.get(name, 0) for name in stops}
+        ranges = ",".join(
+            f"{name}:{firsts[name]}-{stop - 1}" for name, stop in stops.items() if stop > firsts[name]
+        )
         super().__init__(
             "label_shift",
-            f"the share of positive labels went from {former:.3%} to {present:.3%} some time after {places}. "
-            "If the labels are wrong, restart with --skip over them; if they are right, without --label-guard",
+            f"the share of positive labels went from {former:.3%} to {present:.3%}. If the labels are right, "
+            "restart "
+            f"without --label-guard. If they are wrong, this passes over the shift until now: "
+            f"--skip {shlex.quote(ranges)}",
         )
         self.examples_before = suspect.start
 
 
-def watch_labels(blocks: list[LabelBlock], batch: Batch, position: Position, seen: int) -> None:
-    """Count a batch before it is learned. `blocks` holds up to three: the past, the last block, the open one."""
+def watch_labels(
+    blocks: list[LabelBlock], batch: Batch, position: Position, seen: int, ends: dict[str, int]
+) -> None:
+    """Count a batch before it is learned. `blocks` holds up to three: the past, the last block, the open one.
+
+    `ends` has the end of each partition, as far as that is known.
+    """
     indices = batch.example_indices
     labels = batch.examples.labels[: len(indices)]
     first = 0
@@ -49,10 +61,13 @@ def watch_labels(blocks: list[LabelBlock], batch: Batch, position: Position, see
         examples = block.examples + np.arange(1, len(positives) + 1)
         rare_labels, length = _block_size(blocks)
         enough = (np.minimum(positives, examples - positives) >= rare_labels) | (examples >= length)
-        ends = np.flatnonzero(enough & (examples >= SHORTEST))
-        last = int(ends[0]) if len(ends) else len(examples) - 1
+        stops = np.flatnonzero(enough & (examples >= SHORTEST))
+        last = int(stops[0]) if len(stops) else len(examples) - 1
         block.positives, block.examples = float(positives[last]), float(examples[last])
-        if len(ends):
+        if len(stops):
+            if rates := _shifted_rates(blocks):
+                read = {name: cursor.offset for name, cursor in (position.cursors | batch.cursors).items()}
+                raise LabelShift(*rates, blocks[1], read | ends)
             _close(blocks)
         first += last + 1
 
@@ -71,13 +86,17 @@ def _block_size(blocks: list[LabelBlock]) -> tuple[int, float]:
     return RARE_LABELS, RARE_LABELS / min(_rate(blocks[0]), 1 - _rate(blocks[0]))
 
 
-def _close(blocks: list[LabelBlock]) -> None:
-    past = blocks[0]
+def _shifted_rates(blocks: list[LabelBlock]) -> tuple[float, float] | None:
     former = _rate(blocks[0])
     present = _rate(blocks[-1])
-    for before, now in ((former, present), (1 - former, 1 - present)):
-        if not before / SHIFT <= now <= before * SHIFT:
-            raise LabelShift(former, present, blocks[1])
+    pairs = (former, present), (1 - former, 1 - present)
+    return (
+        None if all(before / SHIFT <= now <= before * SHIFT for before, now in pairs) else (former, present)
+    )
+
+
+def _close(blocks: list[LabelBlock]) -> None:
+    past = blocks[0]
     if len(blocks) == 3:
         last = blocks.pop(1)
         past.positives, past.examples = (

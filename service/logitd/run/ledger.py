@@ -10,10 +10,10 @@ import numpy as np
 from logitd.checkpoint.contents import Ledger, Retry, Streak
 from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch
-from logitd.faults import Halt
 from logitd.messages import Partition, Position
 from logitd.observe.snapshot import Activity
 from logitd.outcomes import HINTS, Outcome
+from logitd.run.flood_extent import Flood
 from logitd.run.streaks import follow
 from logitd.sources.protocol import Rejection, Source
 
@@ -72,6 +72,7 @@ class LedgerWriter:
             if cursors[name].offset >= self._retries[name].until:
                 del self._retries[name]
         self._activity.examples += learned
+        self._activity.recent = self._activity.recent.after(batch.new_outcomes)
         if learned < len(batch.outcomes):
             self._count(batch.new_outcomes, self.ledger, self._activity)
             self._report(batch, np.flatnonzero(batch.outcomes > Outcome.SKIPPED))
@@ -88,7 +89,7 @@ class LedgerWriter:
     def end_streak(self) -> None:
         self.ledger.open_streaks.pop(self._source.kind, None)
 
-    def put_back(self, unread: Batch | None = None) -> Halt:
+    def put_back(self, unread: Batch | None = None) -> Flood:
         """Put the streak's rejections back in the stream, for a restart to learn. It goes on in `unread`."""
         streak = self.streak
         self.end_streak()
@@ -108,17 +109,18 @@ class LedgerWriter:
         self._put_back = streak.model_copy(update={"examples": learned})
         return self._halt_for(streak)
 
-    def _halt_for(self, streak: Streak) -> Halt:
+    def _halt_for(self, streak: Streak) -> Flood:
         rejected = Counter(streak.rejected)
         ((reason, _),) = rejected.most_common(1)
         name, offsets = next(iter(streak.offsets.items()))
         first = self._place(self._origins.get(name, f"partition {name}"), offsets[0])
-        return Halt(
-            "rejections",
-            f"{rejected.total():,} of {rejected.total() + streak.examples:,} messages were rejected "
-            f"from {first} on, most as {reason}: {HINTS[reason]}. "
-            "A restart reads them again; --skip passes over them",
-        )
+        names_files = self._source.kind == "files"
+        ranges = {
+            self._origins.get(name, name) if names_files else name: (min(offsets), max(offsets))
+            for name, offsets in streak.offsets.items()
+        }
+        counts = f"{rejected.total():,} of {rejected.total() + streak.examples:,} messages were rejected"
+        return Flood(f"{counts} from {first} on, most as {reason}: {HINTS[reason]}", ranges, names_files)
 
     def lags(self) -> tuple[dict[str, int], dict[str, float]]:
         """In records, and in seconds, by partition."""

@@ -1,38 +1,49 @@
 """A read-only copy of a model that keeps itself up to date."""
 
 import logging
-import math
 import time
-from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
 
-from logitd.checkpoint.models import candidate, load_model, ready_to_predict
-from logitd.checkpoint.series import Checkpoints, Stored
-from logitd.faults import Refusal
-from logitd.http.answers import Served
-from logitd.model.model import Model
+from logitd.checkpoint.models import Loaded, ready_to_predict
+from logitd.faults import Refusal, Unavailable
+from logitd.http.answers import Served, warm_up
 from logitd.observe.snapshot import ReplicaSnapshot
+from logitd.run.gate import Gate, doubt_about
+from logitd.settings.model import Settings
+from logitd.settings.times import format_duration
+from logitd.settings.use import NEWEST
+from logitd.watch.requests import RequestWatch
 
 log = logging.getLogger(__name__)
-FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0  # seconds before a checkpoint is read again
+
+
+class Follower(Protocol):
+    """Where a replica gets the model that --model names. A failure is a Refusal, or `Unavailable`."""
+
+    poll_seconds: float
+
+    def fetch(self) -> Loaded | None:
+        """None if there is no new checkpoint."""
+
+    def fetch_undoubted(self, seconds: float) -> Loaded:
+        """The newest that nothing speaks against, of those from so long before the very newest."""
+
+    def forget(self) -> None:
+        """Let the next `fetch` give a model that it has given before."""
 
 
 class Replica:
-    """`fetch` gives a model if there is a new one, or raises a Refusal. `prepare` makes each ready to serve.
+    """A request keeps the model that it began with, so a swap disturbs none."""
 
-    A request keeps the model that it began with, so a swap disturbs none.
-    """
-
-    def __init__(
-        self,
-        fetch: Callable[[], Model | None],
-        prepare: Callable[[Model], Served],
-        negative_rate: float | None,
-    ) -> None:
-        self.model: Model | None = None
+    def __init__(self, follower: Follower, settings: Settings) -> None:
+        self.loaded: Loaded | None = None
         self._served: Served | None = None
-        self._fetch = fetch
-        self._prepare = prepare
-        self._negative_rate = negative_rate
+        self._follower = follower
+        self._negative_rate = settings.given("negative_rate")
+        self._is_gated = settings.model in NEWEST  # a tag or a number is somebody's choice
+        self._gate = Gate(settings.hold_seconds)
+        self._requests = RequestWatch()
         self._trouble: str | None = None
         self._loaded_at = 0.0
         self._failures = 0
@@ -40,13 +51,15 @@ class Replica:
     def refresh(self) -> None:
         """Take up a new model if there is one. Until a sound one comes, the old one goes on serving."""
         try:
-            if model := self._fetch():
-                self._adopt(ready_to_predict(model, self._negative_rate))
-        except Refusal as refusal:
+            if self._gate.has_run_out(time.monotonic()):
+                self._follower.forget()  # the model that was held back was not kept in memory
+            if new := self._follower.fetch():
+                self._consider(new)
+        except (Refusal, Unavailable) as cause:
             self._failures += 1
-            if str(refusal) != self._trouble:
-                log.warning("%s: %s", "Keeping this model" if self.model else "Waiting for a model", refusal)
-            self._trouble = str(refusal)
+            if str(cause) != self._trouble:
+                log.warning("%s: %s", "Keeping this model" if self.loaded else "Waiting for a model", cause)
+            self._trouble = str(cause)
 
     def current(self) -> Served:
         """The model to answer with, or a Refusal that says why there is none."""
@@ -56,43 +69,53 @@ class Replica:
 
     def snapshot(self) -> ReplicaSnapshot:
         """All that its metrics and probes show."""
-        model = self.model
+        loaded, doubt, now = self.loaded, self._gate.doubt, time.monotonic()
         return ReplicaSnapshot(
-            self._failures, model.identity if model else None, time.monotonic() - self._loaded_at
+            failures=self._failures,
+            model=loaded.model.identity if loaded else None,
+            model_age=now - self._loaded_at,
+            held_for=doubt.reason if doubt else None,
+            held_seconds=self._gate.held_seconds(now),
+            fields=self._requests.readings(),
         )
 
-    def _adopt(self, model: Model) -> None:
-        self._served = self._prepare(model)
+    def _consider(self, new: Loaded) -> None:
+        gate = self._gate
+        if self._is_gated and not self.loaded and new.header.doubts:  # a start in the midst of trouble
+            with suppress(Refusal):
+                self._adopt(self._follower.fetch_undoubted(gate.max_hold))
+        number = new.model.identity.checkpoint or 0
+        doubt = (
+            doubt_about(new.header, number, self.loaded.header) if self._is_gated and self.loaded else None
+        )
+        told = gate.doubt and gate.doubt.reason
+        longest = format_duration(gate.max_hold)
+        if gate.admits(doubt, time.monotonic()):
+            if doubt:
+                log.warning(
+                    "The hold of %s is over, so checkpoint %d is taken although %s",
+                    longest,
+                    number,
+                    doubt.details,
+                )
+            self._adopt(new)
+        elif doubt and doubt.reason != told:
+            log.warning(
+                "Keeping this model for up to %s, and refusing checkpoint %d (%s): %s",
+                longest,
+                number,
+                *doubt,
+            )
+
+    def _adopt(self, loaded: Loaded) -> None:
+        model = ready_to_predict(loaded.model, self._negative_rate)
+        served = Served.of(model)
+        warm_up(served)
+        self._requests.compare_with(model, loaded.header.ledger.fields)
+        self._served = served._replace(watch=self._requests)
         self._loaded_at = time.monotonic()
         self._trouble = None
-        self.model = model
+        self.loaded = loaded
         log.info(
             "Serving checkpoint %d, of %s examples", model.identity.checkpoint, f"{model.identity.examples:,}"
         )
-
-
-class StoreFollower:
-    """Fetches from a store the model that --model names."""
-
-    def __init__(self, checkpoints: Checkpoints, name: str) -> None:
-        self._checkpoints = checkpoints
-        self._name = name
-        self._seen: Stored | None = None
-        self._number: int | None = None  # of the checkpoint that was last given
-        self._pause = 0.0
-        self._retry_at = math.inf
-
-    def fetch(self) -> Model | None:
-        """None if there is no new checkpoint. One that cannot be read is tried again, ever more rarely."""
-        newest = candidate(self._checkpoints, self._name)
-        is_retry = newest == self._seen
-        if is_retry and time.monotonic() < self._retry_at:
-            return None
-        self._seen = newest
-        self._pause = min(2 * self._pause, LONGEST_PAUSE) if is_retry else FIRST_PAUSE
-        self._retry_at = time.monotonic() + self._pause
-        model = load_model(self._checkpoints, self._name).model  # or that of an earlier checkpoint
-        former, self._number = self._number, model.identity.checkpoint
-        if self._number == newest.number:
-            self._retry_at = math.inf
-        return None if is_retry and self._number == former else model

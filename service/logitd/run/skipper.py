@@ -10,7 +10,8 @@ import numpy as np
 from logitd.checkpoint.contents import Ledger
 from logitd.messages import Messages, Partition, Position
 from logitd.settings.state import STRETCH
-from logitd.sources.skips import with_skips
+from logitd.settings.times import time_range_in
+from logitd.sources.skips import with_skips, without_times
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 class Skipper:
     """It runs on the reading thread, with its own copy of what it needs of the ledger.
 
-    A range of --skip belongs to the topic or the file's content that it was first given for.
+    A range of offsets belongs to the topic or the file's content that it was first given for.
     """
 
     def __init__(self, stretches: tuple[str, ...], ledger: Ledger, kind: str) -> None:
@@ -47,7 +48,10 @@ class Skipper:
     def skipping(self, messages: Messages) -> Messages:
         """With --skip applied."""
         for stretch in self._stretches:
-            skipped = with_skips((stretch,), messages, self._applies)
+            times = time_range_in(stretch)
+            skipped = (
+                without_times(messages, *times) if times else with_skips((stretch,), messages, self._applies)
+            )
             if stretch in self._unused and (skipped.ends != messages.ends).any():
                 self._unused.remove(stretch)
             messages = skipped
@@ -65,6 +69,8 @@ class Skipper:
         return self.scopes[stretch] == scope
 
     def _is_out_of_reach(self, stretch: str) -> bool:
+        if time_range_in(stretch):
+            return False
         match = STRETCH.fullmatch(stretch)
         cursor = match and self._position.cursors.get(match[1])
         return not (match and cursor and cursor.offset <= int(match[3]))

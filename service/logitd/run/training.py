@@ -1,5 +1,6 @@
 """A model in training, with all that a checkpoint holds of it. The worker and the library both drive one."""
 
+import uuid
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -12,7 +13,8 @@ from logitd.checkpoint.settings import check_fits
 from logitd.compiled.arrays import Copier, State, copied, prefixed, under
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
-from logitd.evaluate.progress import Progress
+from logitd.evaluate.contributions import by_field_name
+from logitd.evaluate.progress import RECENT, Progress
 from logitd.evaluate.quality import Scores
 from logitd.evaluate.windows import ENDLESS, Windows
 from logitd.features.cells import Cut
@@ -22,6 +24,7 @@ from logitd.interrupts import uninterrupted
 from logitd.learn.penalties import Penalty
 from logitd.learn.trainer import Trainer, fingerprint
 from logitd.observe.snapshot import Learning
+from logitd.run.gate import doubts_about
 from logitd.settings.model import ModelSettings
 
 
@@ -34,6 +37,8 @@ class Training:
         state = state or {}
         self.settings = settings
         self.ledger = ledger or Ledger()
+        if not state:
+            self.ledger.lineage = self.ledger.lineage or uuid.uuid4().hex
         self.trainer = Trainer(settings, state)
         self.progress = Progress(under("progress", state))
         self.windows = Windows(
@@ -53,8 +58,10 @@ class Training:
         """How many updates the model has had."""
         return self.trainer.table.examples
 
-    def learn(self, examples: Examples, stop: int, first_pass: bool = True) -> None:
-        """Give each of the first `stop` examples its own update."""
+    def learn(
+        self, examples: Examples, stop: int, first_pass: bool = True, scores: list[Scores] | None = None
+    ) -> None:
+        """Give each of the first `stop` examples its own update. Their scores are added to `scores`."""
         if stop and first_pass and self.windows.stop == ENDLESS:  # further passes were left unfinished
             self.ledger.rounds.clear()
             self.next_window()
@@ -65,8 +72,13 @@ class Training:
             seen = self.examples
             until = min(stop, first + min(self.windows.stop, table.review_at) - seen)
             steps = self.trainer.learn(examples, first, until, first_pass)
-            self.progress.add(steps, first_pass)
-            self.windows.measure(table, examples, first, steps["weight"].copy(), seen, self.trainer.rows)
+            self.progress.add(steps, seen, first_pass)
+            if scores is not None:
+                scores.append(_scores(steps))
+            periods = self.progress.labels.periods
+            self.windows.measure(
+                table, examples, first, steps["weight"].copy(), seen, periods, self.trainer.rows
+            )
             first += len(steps)
             self._do_what_is_due(first_pass)
 
@@ -74,12 +86,15 @@ class Training:
         """Measure the frozen model on them, and learn nothing."""
         trainer = self.trainer
         weights = trainer.ensemble.tempered(examples.heads["weight"][1 : examples.size + 1].copy())
-        self.windows.measure(trainer.table, examples, 0, weights, self.examples, trainer.rows)
+        self.windows.measure(
+            trainer.table, examples, 0, weights, self.examples, self.progress.labels.periods, trainer.rows
+        )
 
     def next_window(self, closes_set: bool = False, opens_set: bool = False) -> None:
         """Close the window, make room, and freeze the model. One over a whole finite set ends only by this."""
         table = self.trainer.table
         self.windows.close(table.width, closes_set)
+        self.progress.labels.renew_periods(RECENT)
         if table.is_full:
             self.windows.keep(self.trainer.evict())
         self.windows.open(self.trainer.parameters(), self.examples, table.examples_until_full(), opens_set)
@@ -97,6 +112,7 @@ class Training:
         state = {"weights": self.trainer.parameters().weights} | self.state(copy)
         summary = self._summary()
         ledger = self.ledger.model_copy(deep=True)
+        learning = self.snapshot()
 
         def finish() -> Checkpoint:
             header = Header(
@@ -104,6 +120,7 @@ class Training:
                 settings=self.settings.for_checkpoint(),
                 ledger=ledger,
                 history=history,
+                doubts=doubts_about(learning),
             )
             return Checkpoint(header, schema.arrays_of(state))
 
@@ -132,7 +149,13 @@ class Training:
             max_features=self.settings.max_features,
             dropped_features=table.evicted,
             members=ensemble.members(),
+            label_shift=self.progress.labels.shift,
         )
+
+    def effects_by_field(self) -> dict[str, float]:
+        """How far each common field has lately moved the logit."""
+        layout = self.trainer.table.layout
+        return by_field_name(layout, self.windows.effects(layout.terms))
 
     def _do_what_is_due(self, first_pass: bool) -> None:
         table = self.trainer.table

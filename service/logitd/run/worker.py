@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from logitd.check.early import EarlyFindings
 from logitd.checkpoint.contents import Checkpoint
-from logitd.checkpoint.series import Checkpoints, Stored
+from logitd.checkpoint.retention import Stored
+from logitd.checkpoint.series import Checkpoints
 from logitd.checkpoint.settings import log_changes
 from logitd.compiled.arrays import Copier, copied
 from logitd.decode.batches import IDLE_SECONDS, Batch, decode_ahead
@@ -31,6 +33,7 @@ from logitd.run.checkpointer import Checkpointer
 from logitd.run.fair_lock import FairLock
 from logitd.run.label_guard import LabelShift, watch_labels
 from logitd.run.ledger import LedgerWriter
+from logitd.run.monitor import Monitor
 from logitd.run.name_watch import NameWatch
 from logitd.run.passes import as_one_run, further_passes
 from logitd.run.skipper import Skipper
@@ -55,6 +58,7 @@ class Worker:
     _names: NameWatch
     _verdict: Verdict
     _skipper: Skipper
+    _monitor: Monitor
 
     def __init__(
         self,
@@ -69,7 +73,9 @@ class Worker:
         self.checkpoints = checkpoints
         self.history = History()
         self.decoder = Decoder(settings, settings.textbook, join_on=source.join_on)
-        self.activity = Activity(source.kind, time.time(), rejected=dict.fromkeys(HINTS, 0))
+        self.activity = Activity(
+            source.kind, time.time(), rejected=dict.fromkeys(HINTS, 0), topic=source.topic
+        )
         self._checkpointer = (
             Checkpointer(checkpoints, settings, source, self.activity) if checkpoints else None
         )
@@ -103,10 +109,12 @@ class Worker:
             and self._training.examples
             and log_changes(header.settings | ledger.join, settings.for_checkpoint() | join)
         ):
+            ledger.fields.clear()  # a field that is left out on purpose has not been dropped
             self._note_change()
         ledger.join = join
         warm_up(self.settings)
         if self._training.examples:
+            self.history.mark("restart", self._training.examples)
             log.info("Going on from a checkpoint of %s examples", f"{self._training.examples:,}")
         self._last_turn = time.monotonic()
         self._loaded = True
@@ -143,18 +151,20 @@ class Worker:
             return Snapshot(self.activity, None)
         with self._lock:
             learning = self._training.snapshot()
+            fields, segments = self._monitor.fields(), self._monitor.segments()
             lag, lag_seconds = self._ledger_writer.lags()
             activity = replace(
                 self.activity, rejected=dict(self.activity.rejected), lag=lag, lag_seconds=lag_seconds
             )
         activity.ready = self.is_ready()
+        activity.source_trouble = self.source.trouble()
         activity.compacted = self.source.compacted()
         activity.join = self.source.join_counts()
         activity.stuck = self.is_stuck()
         activity.unmatched_names = Counter(
             name.setting for name in self._names.mistakes() if self._verdict.messages
         )
-        return Snapshot(activity, learning)
+        return Snapshot(activity, learning, fields, segments)
 
     def is_stuck(self) -> bool:
         """This and the next two never wait for learning, so that a probe is answered whatever that is doing."""
@@ -186,10 +196,11 @@ class Worker:
         items = self._skipper.applied(
             self.source.read(deepcopy(self._ledger_writer.position), self._stop_reading)
         )
+        decoded = decode_ahead(items, self.decoder)
         try:
-            for item in decode_ahead(items, self.decoder):
+            for item in decoded:
                 if isinstance(item, Batch):
-                    self._learn(item)
+                    self._learn(item, decoded)
                 elif isinstance(item, Position):
                     self._ledger_writer.move_to(deepcopy(item))
                     self._note_change()  # "the end" or "an hour ago" would be elsewhere after a crash
@@ -204,21 +215,30 @@ class Worker:
             self._findings.finish()
         self._judge_whole_run()
 
-    def _learn(self, whole: Batch) -> None:
+    def _learn(self, whole: Batch, later: Iterable[Batch | Position | None]) -> None:
         training = self._training
         self._findings.take(whole)
         batch, flood = self._ledger_writer.split_at_flood(whole)
         count = len(batch.outcomes) - int(np.count_nonzero(batch.outcomes))
         if self.settings.label_guard:
-            watch_labels(training.ledger.label_blocks, batch, self._ledger_writer.position, training.examples)
+            watch_labels(
+                training.ledger.label_blocks,
+                batch,
+                self._ledger_writer.position,
+                training.examples,
+                self.source.end_offsets(),
+            )
         with self._lock:
-            training.learn(batch.examples, count)
+            self._monitor.learn(batch, count)
             self._ledger_writer.enter(batch, count)
             self._verdict.take(batch, count)
             if self.activity.examples or not self._verdict.messages:
                 self._note_change()
-            if flood:
-                raise self._ledger_writer.put_back(flood)
+            halt = flood and self._ledger_writer.put_back(flood)
+        if flood and halt:
+            rest = whole.part(flood.first - whole.first, len(whole.outcomes))
+            halt.look_ahead(chain([rest], later if self.source.can_read_again() else ()))
+            raise halt
 
     def _judge_whole_run(self) -> None:
         """Raises if a run that has reached its end went wrong, however short it was."""
@@ -286,12 +306,14 @@ class Worker:
             if not earlier:
                 log.error("No checkpoint from before the shift is left; going back to the last one")
             self._adopt(earlier or self.checkpoints.latest())
+        self.history.mark("halt", self._training.examples)
 
     def _adopt(self, found: tuple[Stored, Checkpoint] | None) -> None:
         stored, checkpoint = found or (None, None)
         training = Training.resume(self.settings, checkpoint)
+        monitor = Monitor(self.settings, training)
         with self._lock:
-            self._training = training
+            self._training, self._monitor = training, monitor
             self._ledger_writer = LedgerWriter(training.ledger, self.source, self.activity)
             self.history = History(checkpoint.header.history if checkpoint else None)
         if self._checkpointer and stored:

@@ -37,6 +37,11 @@ class FieldSettings(Group):
         """The path of --root-field, or nothing."""
         return (self.root_field or "").removeprefix("$.")
 
+    @property
+    def has_features_key(self) -> bool:
+        """Whether a field named `features` holds all the features of its message."""
+        return "features" not in self.ignore_fields
+
     def path_of(self, field: str) -> str:
         """A field's whole path. It lies inside --root-field, unless it starts with `$.`."""
         return (

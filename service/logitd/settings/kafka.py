@@ -1,7 +1,6 @@
 """Settings of the Kafka source."""
 
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 from logitd.faults import Refusal
 from logitd.settings.group import Group, Names
 from logitd.settings.state import STRETCH
+from logitd.settings.times import parse_time
 
 _ADDRESS = re.compile(r"(?:\[([\w:.%]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?))(?::(\d{1,5}))?")
 
@@ -19,12 +19,6 @@ def host_and_port(address: str) -> tuple[str, int]:
     if not match or not 0 < (port := int(match[3] or 9092)) < 2**16:
         raise ValueError("takes addresses of the form HOST:PORT, with commas between")
     return match[1] or match[2], port
-
-
-def parse_time(text: str) -> datetime:
-    """An ISO time, in UTC unless it says otherwise."""
-    time = datetime.fromisoformat(text)
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _upper(value: Any) -> Any:

@@ -16,8 +16,9 @@ from logitd.settings.input import DemoSettings, InputSettings
 from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
+from logitd.settings.quality import EvaluationSettings, HoldSettings, SegmentSettings
 from logitd.settings.state import RecoverySettings, StateSettings
-from logitd.settings.use import ModelUseSettings
+from logitd.settings.use import ModelUseSettings, TagSettings
 
 AnySettings = TypeVar("AnySettings", bound=BaseModel)
 
@@ -44,6 +45,10 @@ class Settings(
     RecoverySettings,
     SecuritySettings,
     ModelUseSettings,
+    HoldSettings,
+    SegmentSettings,
+    EvaluationSettings,
+    TagSettings,
     DemoSettings,
     BaseSettings,
 ):

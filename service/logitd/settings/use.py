@@ -8,6 +8,18 @@ from pydantic import Field, field_validator
 
 from logitd.settings.group import Group
 
+TAG_NAME = r"[a-z][a-z0-9_.-]{0,62}"
+MODEL_NAME = rf"{TAG_NAME}|[0-9]{{1,18}}"
+NEWEST = ("latest", "best")  # the models that follow learning, unlike a number or a tag
+
+
+class TagSettings(Group):
+    title = "Tags"
+
+    delete: bool = Field(
+        False, description="Remove the tag. Its checkpoint is then thinned out like any other."
+    )
+
 
 class ModelUseSettings(Group):
     title = "Using the model"
@@ -15,7 +27,7 @@ class ModelUseSettings(Group):
     model: str = Field(
         "latest",
         coerce_numbers_to_str=True,
-        description="Which model to use: latest, best, or the number of a kept checkpoint.",
+        description="Which model to use: latest, best, a tag, or the number of a kept checkpoint.",
     )
     follow: str | None = Field(None, description="For serve: the address of a worker whose models to serve.")
     output: Path | None = Field(None, description="For export: the file to write. Unset: standard output.")
@@ -24,8 +36,10 @@ class ModelUseSettings(Group):
     @field_validator("model")
     @classmethod
     def _check_model(cls, name: str) -> str:
-        if not re.fullmatch(r"latest|best|[0-9]{1,18}", name.lower()):
-            raise ValueError("takes latest, best, or a checkpoint's number as `logitd inspect` lists it")
+        if not re.fullmatch(MODEL_NAME, name.lower()):
+            raise ValueError(
+                "takes latest, best, a tag, or a checkpoint's number as `logitd inspect` lists it"
+            )
         return name.lower()
 
     @field_validator("follow")

@@ -20,6 +20,7 @@ class Source:
 
     kind: str  # the key of this source's position in a checkpoint
     join_on: str | None = None  # the field of the id by which it finds labels, if they come apart
+    topic: str | None = None
     is_atomic = False  # no position tells how far it is, so there can be no checkpoint before its end
     delay = 0.0  # the seconds for which it holds each message back on purpose
 
@@ -38,6 +39,10 @@ class Source:
     def ready(self) -> bool:
         """Whether the stream can be read just now."""
         return True
+
+    def trouble(self) -> str | None:
+        """Why it cannot be read, if that is known."""
+        return None
 
     def end_offsets(self) -> dict[str, int]:
         """The last known end of each partition, for lag. Never blocks."""

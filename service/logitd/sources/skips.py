@@ -1,4 +1,4 @@
-"""--skip: passing over ranges of offsets or lines."""
+"""--skip: passing over ranges of offsets, lines or times."""
 
 import os
 from collections.abc import Callable
@@ -23,6 +23,14 @@ def with_skips(
             in_range = (int(match[2]) <= messages.offsets) & (messages.offsets <= int(match[3]))
             messages = messages.skipping(is_named[messages.owners] & in_range)
     return messages
+
+
+def without_times(messages: Messages, start: float, end: float) -> Messages:
+    """With the records emptied that are dated from `start` to before `end`. Files have no such dates."""
+    if messages.stamps is None:
+        return messages
+    seconds = messages.stamps[0] / 1000
+    return messages.skipping((start <= seconds) & (seconds < end))
 
 
 def _names(written: str, partition: Partition) -> bool:

@@ -4,10 +4,10 @@ groups:
   - name: logitd-running
     rules:
       - alert: LogitdDown
-        expr: up{job="logitd"} == 0 or absent(up{job="logitd"})
+        expr: up{job="logitd"} == 0 or absent(logitd_ready{job="logitd"}) unless on (job) up{job="logitd"} == 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: Prometheus cannot reach the worker.}
+        annotations: {summary: Prometheus cannot reach the worker, or one of its replicas.}
 
       - alert: LogitdHalted
         expr: logitd_halted{job="logitd"} == 1
@@ -76,6 +76,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: Examples flow while no labels come; all will be learned as negative.}
 
+      - alert: LogitdReplicaHolding
+        expr: logitd_replica_holding{job="logitd"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: A replica refuses newer models; it will take one when its hold runs out.}
+
   # Each asks for a difference that is both large and beyond chance, so that a rare label raises no alarm.
   - name: logitd-quality
     rules:
@@ -97,6 +103,17 @@ groups:
         labels: {severity: warning}
         annotations: {summary: The model predicts far more or far fewer positives than arrive.}
 
+      - alert: LogitdLabelsCollapsed
+        expr: logitd_label_shift{job="logitd"} == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations: {summary: The share of positive labels has collapsed or exploded.}
+
+      - alert: LogitdFieldChanged
+        expr: logitd_field_changed{job="logitd"} == 1
+        labels: {severity: warning}
+        annotations: {summary: A common field is gone or has other values than the model learned.}
+
       # The odds halved or doubled. A rate's asin(sqrt()) has a standard error of 1 / (2 sqrt(n)) at any rate.
       - alert: LogitdLabelRateShifted
         expr: |
@@ -111,7 +128,7 @@ groups:
             1 / sum without (label) (logitd_recent_examples{job="logitd"})
             + 1 / sum without (label) (logitd_recent_examples{job="logitd"} offset 1h)
           ) > 4
-        for: 10m
+        for: 1m
         labels: {severity: warning}
         annotations: {summary: The share of positive labels is very different from an hour ago.}
 

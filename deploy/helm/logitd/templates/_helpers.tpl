@@ -15,7 +15,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{/* .Values.settings as JSON, with max-features, max_features and maxFeatures made alike. */}}
 {{- define "logitd.settings" -}}
-{{- $elsewhere := dict "host" "the chart" "state_dir" "the chart" "port" "port" }}
+{{- $elsewhere := dict "host" "the chart" "state_dir" "storage.url" "port" "port" }}
 {{- $elsewhere = merge $elsewhere (dict "topic" "kafka.topic" "bootstrap_servers" "kafka.bootstrapServers") }}
 {{- $elsewhere = merge $elsewhere (dict "token" "tokenSecret" "sasl_password" "kafka.credentialsSecret") }}
 {{- $elsewhere = merge $elsewhere (dict "ssl_key_password" "settingsSecret" "schema_registry_auth" "settingsSecret") }}

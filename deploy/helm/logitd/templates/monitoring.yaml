@@ -13,7 +13,6 @@ spec:
   selector:
     matchLabels:
       {{- include "logitd.labels" . | nindent 6 }}
-      app.kubernetes.io/component: worker
   endpoints:
     - port: http
       path: /metrics

@@ -1,8 +1,8 @@
 {{- if .Values.replicas.count }}
 {{- $worker := include "logitd.name" . }}
 {{- $name := printf "%s-replicas" $worker }}
-{{- /* These shape a prediction, so a replica must agree with the worker on them. */}}
-{{- $serving := pick (include "logitd.settings" . | fromJson) "allow_anonymous" "negative_rate" "model" }}
+{{- /* These decide what is served, so a replica must agree with the worker on them. */}}
+{{- $serving := pick (include "logitd.settings" . | fromJson) "allow_anonymous" "negative_rate" "model" "max_hold" }}
 {{- if not (or .Values.tokenSecret (eq "true" (toString $serving.allow_anonymous))) }}
 {{- fail "replicas download the model from the worker: set tokenSecret, or settings.allow-anonymous" }}
 {{- end }}

@@ -1,4 +1,7 @@
 {{- $name := include "logitd.name" . }}
+{{- if and .Values.storage.url (not (regexMatch "^(s3|gs|az)://" .Values.storage.url)) }}
+{{- fail "storage.url takes s3://, gs:// or az://; a folder would be lost with the pod" }}
+{{- end }}
 {{- include "logitd.service" (list . $name "worker") }}
 ---
 apiVersion: apps/v1
@@ -29,7 +32,7 @@ spec:
       containers:
         - name: worker
           {{- include "logitd.container" . | nindent 10 }}
-          args: [run, --host, "::", --port, {{ quote .Values.port }}, --state-dir, /var/lib/logitd/state]
+          args: [run, --host, "::", --port, {{ quote .Values.port }}, --state-dir, {{ .Values.storage.url | default "/var/lib/logitd/state" | replace "$" "$$" | quote }}]
           {{- with .Values.settingsSecret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}
@@ -53,11 +56,17 @@ spec:
             {{- if .Values.kafka.tlsSecret }}
             - {name: tls, mountPath: /etc/logitd/tls, readOnly: true}
             {{- end }}
-      {{- with .Values.kafka.tlsSecret }}
+      {{- if or .Values.kafka.tlsSecret .Values.storage.url }}
       volumes:
+        {{- with .Values.kafka.tlsSecret }}
         - name: tls
           secret: {secretName: {{ quote . }}, defaultMode: 288} # 0440
+        {{- end }}
+        {{- if .Values.storage.url }}
+        - {name: data, emptyDir: {}} # for compiled kernels alone
+        {{- end }}
       {{- end }}
+  {{- if not .Values.storage.url }}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
@@ -67,3 +76,4 @@ spec:
         {{- end }}
         resources:
           requests: {storage: {{ quote .Values.storage.size }}}
+  {{- end }}

@@ -1,7 +1,7 @@
 // The two kinds of chart, drawn as SVG at the size of their card.
-import { linear, logarithmic, rough, short, whole } from "./scales.js";
+import { linear, logarithmic, moment, precise, short, whole } from "./scales.js";
 
-const MARGIN = { left: 44, right: 14, top: 8, bottom: 36 };
+const MARGIN = { left: 56, right: 14, top: 8, bottom: 36 };
 
 function add(parent, tag, attributes = {}, text = "") {
   const drawn = tag === "svg" || parent instanceof SVGElement;
@@ -11,16 +11,59 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(child);
 }
 
+// One of a chart's points can be chosen: by pointing, by a tap that stays, or by focus and the arrow keys.
 class Chart {
+  places = []; // of the points, in pixels from the left
+
   constructor(id) {
     const figure = document.getElementById(id);
-    this.legend = add(figure.querySelector("figcaption"), "div", { class: "legend" });
-    this.svg = add(figure, "svg", { role: "img", "aria-label": figure.querySelector("h2").textContent });
+    const name = `${figure.querySelector("h2").textContent}. The arrow keys read its values.`;
+    this.legend = add(figure, "div", { class: "legend", id: `${id}-legend` });
+    this.svg = add(figure, "svg", { role: "img", tabindex: 0, "aria-label": name, "aria-describedby": this.legend.id });
+    this.svg.onpointermove = this.svg.onpointerdown = (event) => this.choose(event.clientX - this.svg.getBoundingClientRect().left);
+    this.svg.onpointerleave = (event) => event.pointerType === "mouse" && this.choose(null);
+    this.svg.onkeydown = (event) => this.step(event);
+    this.svg.addEventListener("focus", () => this.choose(this.pointer ?? Infinity));
+    this.svg.addEventListener("blur", () => this.choose(null));
+    this.clear();
+  }
+
+  draw(...data) {
+    this.data = data;
+    this.clear();
+    this.plot(...data);
+  }
+
+  choose(pointer) {
+    this.pointer = pointer;
+    this.legend.ariaLive = pointer != null && document.activeElement === this.svg ? "polite" : "off";
+    if (this.data) this.draw(...this.data);
+  }
+
+  // The index of the chosen point, or -1.
+  chosen() {
+    if (this.pointer == null) return -1;
+    const distances = this.places.map((place) => Math.abs(place - Math.min(this.pointer, this.box.width)));
+    return distances.lastIndexOf(Math.min(...distances));
+  }
+
+  step(event) {
+    const here = this.places[this.chosen()];
+    const next = {
+      ArrowLeft: this.places.findLast((place) => place < here) ?? here,
+      ArrowRight: this.places.find((place) => place > here) ?? here,
+      Home: 0,
+      End: Infinity,
+    }[event.key];
+    if (next == null) return;
+    event.preventDefault();
+    this.choose(next);
   }
 
   clear() {
     this.legend.replaceChildren();
     this.svg.replaceChildren();
+    this.places = [];
     this.box = this.svg.getBoundingClientRect();
     this.right = this.box.width - MARGIN.right;
     this.bottom = this.box.height - MARGIN.bottom;
@@ -44,30 +87,36 @@ class Chart {
   }
 }
 
-// Values against examples learned. The legend reads out the last point, or the one under the pointer.
+// Values against examples learned. The legend reads out the last point, or the chosen one.
 export class LifeChart extends Chart {
   constructor(id, series, { format, counts = false }) {
     super(id);
     Object.assign(this, { series, format, counts });
-    this.svg.onpointermove = this.svg.onpointerleave = (event) => {
-      this.pointer = event.type === "pointermove" ? event.clientX : null;
-      if (this.drawn) this.draw(...this.drawn);
-    };
   }
 
-  draw(all, axis, whenEmpty) {
-    this.drawn = [all, axis, whenEmpty];
-    this.clear();
-    const points = all.filter((point) => this.series.every(({ key }) => point[key] != null));
+  plot(all, marks, axis, whenEmpty) {
+    const has = ({ key }) => (point) => point[key] != null;
+    const points = all.filter((point) => this.series.some((line) => has(line)(point)));
     if (!points.length) return this.say(whenEmpty);
     const { x, y } = this.axes(this.across(points, axis), this.up(points), "examples learned");
     for (const { key, ink } of this.series) {
-      const line = "M" + points.map((point) => `${x(point.examples)},${y(point[key])}`).join("L");
-      const area = `${line}V${this.bottom}H${x(points[0].examples)}Z`;
+      const own = points.filter(has({ key }));
+      if (!own.length) continue;
+      const line = "M" + own.map((point) => `${x(point.examples)},${y(point[key])}`).join("L");
+      const area = `${line}V${this.bottom}H${x(own[0].examples)}Z`;
       if (ink === "first") add(this.svg, "path", { class: `area ${ink}`, d: area });
       add(this.svg, "path", { class: `line ${ink}`, d: line });
     }
-    this.readOut(points, x, y);
+    this.places = points.map((point) => x(point.examples));
+    const shown = marks.filter((mark) => mark.examples >= points[0].examples && mark.examples <= points.at(-1).examples);
+    for (const mark of shown) {
+      add(this.svg, "path", { class: `mark ${mark.kind}`, d: this.upright(x(mark.examples)) });
+    }
+    this.readOut(points[this.chosen()], all.at(-1), shown, x, y);
+  }
+
+  upright(place) {
+    return `M${place},${MARGIN.top}V${this.bottom}`;
   }
 
   across(points, axis) {
@@ -76,30 +125,29 @@ export class LifeChart extends Chart {
   }
 
   up(points) {
-    const values = points.flatMap((point) => this.series.map(({ key }) => point[key]));
+    const values = points.flatMap((point) => this.series.map(({ key }) => point[key])).filter((value) => value != null);
     const low = this.counts ? 0 : Math.min(...values);
     return linear(low, Math.max(...values), { widen: true, count: this.box.height / 50, leastStep: +this.counts });
   }
 
-  readOut(points, x, y) {
-    let point = points.at(-1);
-    if (this.pointer != null) {
-      const distance = (other) => Math.abs(this.box.left + x(other.examples) - this.pointer);
-      point = points.reduce((best, other) => (distance(other) < distance(best) ? other : best));
-      add(this.svg, "path", { class: "guide", d: `M${x(point.examples)},${MARGIN.top}V${this.bottom}` });
-      add(this.legend, "span", {}, `at ${rough(point.examples)}`).title = whole(point.examples);
-    }
+  readOut(chosen, last, marks, x, y) {
+    const point = chosen ?? last;
     for (const { key, ink, name } of this.series) {
-      add(this.svg, "circle", { class: `dot ${ink}`, cx: x(point.examples), cy: y(point[key]), r: 4 });
-      add(add(this.legend, "span", { class: ink }, name), "b", {}, this.format(point[key]));
+      const cy = y(point[key]);
+      if (point[key] != null) add(this.svg, "circle", { class: `dot ${ink}`, cx: x(point.examples), cy, r: 4 });
+      add(add(this.legend, "span", { class: ink }, name), "b", {}, point[key] == null ? "unknown" : this.format(point[key]));
     }
+    if (!chosen) return;
+    add(this.svg, "path", { class: "guide", d: this.upright(x(point.examples)) });
+    const near = marks.filter((mark) => Math.abs(x(mark.examples) - x(point.examples)) < 6);
+    const notes = [`at ${whole(point.examples)} examples`, point.time && moment(point.time), ...new Set(near.map((mark) => mark.kind))];
+    add(this.legend, "span", {}, notes.filter(Boolean).join(", "));
   }
 }
 
 // Observed against predicted: a calibrated model lies on the diagonal.
 export class CalibrationChart extends Chart {
-  draw(groups, whenEmpty) {
-    this.clear();
+  plot(groups, whenEmpty) {
     if (!groups.length) return this.say(whenEmpty);
     const reach = ({ observed, error }, sign) => Math.min(1, Math.max(0, observed + 2 * sign * error));
     const highest = Math.max(...groups.flatMap((group) => [group.predicted, reach(group, 1)]));
@@ -113,6 +161,15 @@ export class CalibrationChart extends Chart {
       add(this.svg, "path", { class: "error first", d: `M${cx},${y(reach(group, -1))}V${y(reach(group, 1))}` });
       add(this.svg, "circle", { class: "dot first", cx, cy: y(group.observed), r: 4 });
     }
-    add(this.legend, "span", { class: "first" }, "observed rate");
+    this.places = groups.map((group) => x(group.predicted));
+    this.readOut(groups[this.chosen()], x, y);
+  }
+
+  readOut(group, x, y) {
+    const entry = add(this.legend, "span", { class: "first" }, "observed rate");
+    if (!group) return;
+    add(this.svg, "circle", { class: "dot first", cx: x(group.predicted), cy: y(group.observed), r: 6 });
+    add(entry, "b", {}, precise(group.observed));
+    add(add(this.legend, "span", {}, "predicted"), "b", {}, precise(group.predicted));
   }
 }

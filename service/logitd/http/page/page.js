@@ -11,8 +11,9 @@ const objective = new LifeChart("objective-chart", [
   { key: "best_objective", name: "best so far", ink: "second" },
 ], { format: precise });
 const loss = new LifeChart("loss-chart", [
-  { key: "log_loss", name: "model", ink: "first" },
-  { key: "base_rate_log_loss", name: "base rate", ink: "reference" },
+  { key: "frozen_log_loss", name: "served", ink: "first" },
+  { key: "log_loss", name: "live", ink: "second" },
+  { key: "base_rate_log_loss", name: "base rate's loss", ink: "reference" },
 ], { format: precise });
 const rate = new LifeChart("rate-chart", [{ key: "rate", name: "", ink: "first" }], { format: rough, counts: true });
 const lag = new LifeChart("lag-chart", [{ key: "lag", name: "", ink: "first" }], { format: rough, counts: true });
@@ -41,38 +42,47 @@ function currentRate(data) {
   return (data.examples_this_run - polls[0].examples_this_run) / (data.time - polls[0].time);
 }
 
-function lagNote({ lag_seconds, model }) {
-  if (model?.lag == null) return "last few seconds";
+function lagNote({ source, lag_seconds, model }) {
+  if (model?.lag == null) return source === "kafka" ? "lag unknown" : "last few seconds";
   if (!model.lag) return "caught up";
   return `${rough(model.lag)} records${lag_seconds >= 1 ? `, ${span(lag_seconds)}` : ""} behind`;
 }
 
+function passedNote({ rejected, skipped }) {
+  const counts = Object.entries(rejected).sort((one, other) => other[1] - one[1]);
+  const total = counts.reduce((sum, [, count]) => sum + count, 0);
+  const reasons = counts.map(([reason, count]) => `${reason} ${whole(count)}`).join(", ");
+  return `Since this start: ${whole(total)} rejected${reasons && ` (${reasons})`}, ${whole(skipped)} skipped.`;
+}
+
 function showFigures(data) {
   const model = data.model ?? {};
-  write("source", SOURCES[data.source] ?? data.source);
+  write("source", [SOURCES[data.source] ?? data.source, data.topic].filter(Boolean).join(" "));
   write("optimizer", model.optimizer ?? "");
   write("examples", (model.examples < 1e9 ? whole : precise)(model.examples));
-  write("examples-note", `${rough(data.rejected)} rejected since start`);
+  write("examples-note", `${rough(data.examples_this_run)} since this start`);
+  write("passed", passedNote(data));
   write("rate", rough(currentRate(data)));
   write("rate-note", lagNote(data));
-  write("loss", precise(model.log_loss));
-  write("loss-note", `base rate ${precise(model.base_rate_log_loss)}`);
+  write("loss", precise(model.frozen_log_loss));
+  write("loss-note", `the base rate's is ${precise(model.frozen_base_rate_log_loss)}`);
   write("auc", model.roc_auc?.toFixed(3) ?? "–");
-  write("calibration", model.calibration?.toFixed(2) ?? "–");
+  write("calibration", rough(model.calibration));
   write("features", whole(model.features));
   write("features-note", data.checkpoint_time ? `checkpoint ${span(data.time - data.checkpoint_time)} old` : "no checkpoint");
 }
 
 function showCharts() {
   if (!polls.length) return;
-  const { model, points, source } = polls.at(-1);
-  const life = model?.examples ? [...points.filter((point) => point.examples < model.examples), model] : points;
+  const { model, points, marks, source } = polls.at(-1);
+  const now = { ...model, rate: currentRate(polls.at(-1)) };
+  const life = model?.examples ? [...points.filter((point) => point.examples < model.examples), now] : points;
   const axis = document.querySelector("#axis :checked").value;
   document.getElementById("lag-chart").hidden = source !== "kafka";
-  objective.draw(life, axis, NOTHING_YET);
-  loss.draw(life, axis, NOTHING_YET);
-  rate.draw(points, "linear", NOTHING_YET);
-  lag.draw(life, "linear", NOTHING_YET);
+  objective.draw(life, marks, axis, NOTHING_YET);
+  loss.draw(life, marks, axis, NOTHING_YET);
+  rate.draw(life, marks, "linear", NOTHING_YET);
+  lag.draw(life, marks, "linear", NOTHING_YET);
   calibration.draw(model?.calibration_curve ?? [], NOTHING_YET);
 }
 

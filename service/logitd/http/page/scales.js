@@ -1,13 +1,22 @@
 // Axes and the numbers on them. A scale places a value between 0 and 1, and has round ticks.
 
+// Digits alone get hard to read below a thousandth and from a quadrillion, so there it takes an exponent.
 const format = (options) => {
-  const formatter = new Intl.NumberFormat("en", options);
-  return (value) => (value == null ? "–" : formatter.format(value));
+  const usual = new Intl.NumberFormat("en", options);
+  const extreme = new Intl.NumberFormat("en", { notation: "scientific", maximumSignificantDigits: 3 });
+  return (value) => {
+    if (value == null) return "–";
+    const size = Math.abs(value);
+    return size && (size < 1e-3 || size >= 1e15) ? extreme.format(value).toLowerCase() : usual.format(value);
+  };
 };
 export const whole = format({ maximumFractionDigits: 0 });
 export const short = format({ notation: "compact", maximumSignificantDigits: 4 });
 export const rough = format({ notation: "compact", maximumSignificantDigits: 3 });
 export const precise = format({ notation: "compact", minimumSignificantDigits: 4, maximumSignificantDigits: 4 });
+
+const clock = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+export const moment = (seconds) => clock.format(1000 * seconds);
 
 const multiples = (first, last, step) => Array.from({ length: last - first + 1 }, (_, i) => (first + i) * step);
 

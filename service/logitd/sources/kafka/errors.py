@@ -29,10 +29,12 @@ class Backoff:
         self._consequence = consequence
         self._logged_at: dict[str, float] = {}
         self._pause = 0.0
+        self.last_cause: str | None = None
 
     def record_failure(self, cause: Exception | str) -> float:
         """Log the cause if that is due, and return the seconds to wait before the next try."""
         now = time.monotonic()
+        self.last_cause = str(cause)
         self._logged_at = {text: at for text, at in self._logged_at.items() if now - at < 30}
         if now - self._logged_at.get(str(cause), -math.inf) >= 30 and len(self._logged_at) < 5:
             self._logged_at[str(cause)] = now
@@ -44,6 +46,7 @@ class Backoff:
         """Start over after a success, and return whether there had been failures."""
         pause = self._pause
         self._pause = 0.0
+        self.last_cause = None
         return pause > 0
 
 

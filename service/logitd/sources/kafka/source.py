@@ -8,8 +8,8 @@ from threading import Event
 
 from logitd.join_counts import JoinCounts
 from logitd.messages import Messages, Position
-from logitd.settings.kafka import parse_time
 from logitd.settings.model import Settings
+from logitd.settings.times import parse_time
 from logitd.sources.kafka.commits import OffsetCommitter
 from logitd.sources.kafka.dead_letters import DeadLetterQueue
 from logitd.sources.kafka.join.join import LabelJoin
@@ -29,9 +29,10 @@ _WARNING_SECONDS = 60.0
 
 class KafkaSource(Source):
     kind = "kafka"
+    topic: str
 
     def __init__(self, settings: Settings) -> None:
-        self._topic = required_topic(settings)
+        self.topic = required_topic(settings)
         self._settings = settings
         self._values = ValueReader(settings)
         self._committer = OffsetCommitter(settings)
@@ -52,12 +53,12 @@ class KafkaSource(Source):
         settings = self._settings
         labels = None if may_move(settings, position.identity) else position.labels
         self._buffer = TopicBuffer(position)
-        self._supervisor = FetchSupervisor(settings, self._topic, self._buffer, _start_of(settings))
+        self._supervisor = FetchSupervisor(settings, self.topic, self._buffer, _start_of(settings))
         self._supervisor.start()
-        self._ends = EndWatcher(settings, self._topic, self._buffer)
+        self._ends = EndWatcher(settings, self.topic, self._buffer)
         self._ends.start()
         if not position.cursors or may_move(settings, position.identity):
-            log.info("starting topic %s from: %s", self._topic, settings.start_from)
+            log.info("starting topic %s from: %s", self.topic, settings.start_from)
         merge = Merge(self._buffer, settings.stop_at_end)
         runs = merge.runs(stop)
         entries = (
@@ -80,6 +81,17 @@ class KafkaSource(Source):
     def ready(self) -> bool:
         is_fetching = self._supervisor is not None and self._supervisor.ready()
         return is_fetching and not self._values.is_waiting and (self.join is None or self.join.ready())
+
+    def trouble(self) -> str | None:
+        if self._supervisor and not self._supervisor.ready():
+            return self._supervisor.backoff.last_cause
+        if self._values.is_waiting:
+            return "the Schema Registry does not answer"
+        return (
+            f"the label topic {self._settings.label_topic} cannot be read"
+            if self.join and not self.join.ready()
+            else None
+        )
 
     def end_offsets(self) -> dict[str, int]:
         return self._ends.end_offsets() if self._ends else {}
@@ -131,7 +143,7 @@ class KafkaSource(Source):
             self._compacted_told += more
             self._compacted_told_at = time.monotonic()
             log.warning(
-                "compaction removed %s messages of topic %s before they were read", f"{more:,}", self._topic
+                "compaction removed %s messages of topic %s before they were read", f"{more:,}", self.topic
             )
 
 

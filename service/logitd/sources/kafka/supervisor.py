@@ -41,7 +41,7 @@ class FetchSupervisor(threading.Thread):
         self._cluster = Cluster(settings, topic)
         self._fetchers: dict[BrokerAddress, Fetcher] = {}
         self._wake_up = threading.Event()
-        self._backoff = Backoff("waiting")
+        self.backoff = Backoff("waiting")
         self._missing_since: float | None = None
 
     def ready(self) -> bool:
@@ -77,13 +77,13 @@ class FetchSupervisor(threading.Thread):
         try:
             self._refresh()
             if not self._wake_up.wait(1.0) and self.ready():
-                if self._backoff.reset():
+                if self.backoff.reset():
                     log.info("reading topic %s again", self._topic)
                 self._wake_up.wait(_REFRESH - 1.0)
         except Unavailable as cause:
-            self._buffer.closed.wait(self._backoff.record_failure(cause))
+            self._buffer.closed.wait(self.backoff.record_failure(cause))
         if causes := [cause for cause in self._failures() if isinstance(cause, Unavailable)]:
-            self._buffer.closed.wait(self._backoff.record_failure(causes[0]))
+            self._buffer.closed.wait(self.backoff.record_failure(causes[0]))
 
     def _failures(self) -> list[Exception]:
         return [failure for fetcher in self._fetchers.values() for failure in fetcher.failures]

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from logitd.faults import Unavailable
-from logitd.settings.join import format_duration
 from logitd.settings.model import Settings
+from logitd.settings.times import format_duration
 from logitd.sources.kafka.wire.admin import topic_config
 from logitd.sources.kafka.wire.cluster import Cluster
 

@@ -62,6 +62,7 @@ class LabelReader:
         self._decoded = Examples()
         self._progress: dict[int, LabelProgress] = defaultdict(LabelProgress)
         self._first_unreadable: str | None = None
+        self._unreadable_ranges: dict[str, tuple[int, int]] = {}
         self._warnings = Backoff("its example may be learned as negative")
         self._position: LabelPosition | None = None
         self._buffer = TopicBuffer(Position(start.identity, start.cursors, start.losses), PREFIX)
@@ -111,7 +112,7 @@ class LabelReader:
             if complete_at:
                 self._note_gaps(progress.note_end(complete_at, grew_at))
         if self._first_unreadable and self._counts.unreadable >= FEW_UNREADABLE and not self._counts.read:
-            raise _unreadable("no label message can be read, beginning with " + self._first_unreadable)
+            raise self._unreadable("no label message can be read, beginning with " + self._first_unreadable)
         self._counts.held = self.table.count
         return any(taken.values())
 
@@ -176,14 +177,29 @@ class LabelReader:
         if not len(rejected):
             return
         self._counts.unreadable += len(rejected)
+        self._widen_unreadable_range(batch, rejected, in_a_row)
         (floods,) = (in_a_row >= MOST_UNREADABLE).nonzero()
         row = floods[0] if len(floods) else rejected[0]
         reason = Outcome(batch.outcomes[row]).reason
         place = f"{batch.messages.partitions[0].origin} offset {batch.offsets[row]}, as {reason}: {_HINTS[reason]}"
         if len(floods):
-            raise _unreadable(f"{MOST_UNREADABLE} label messages in a row cannot be read, up to {place}")
+            raise self._unreadable(f"{MOST_UNREADABLE} label messages in a row cannot be read, up to {place}")
         self._first_unreadable = self._first_unreadable or place
         self._warnings.record_failure(f"a label message is rejected in {place}")
+
+    def _widen_unreadable_range(self, batch: Batch, rejected: Array, in_a_row: Array) -> None:
+        """For each partition, the longest stretch of the batch with no readable label. It may have begun before."""
+        name = batch.messages.partitions[0].name
+        last = rejected[in_a_row[rejected].argmax()]
+        count = int(in_a_row[last])
+        earlier = rejected[rejected <= last]
+        begun_before = self._unreadable_ranges.get(name) if count > len(earlier) else None
+        first = begun_before[0] if begun_before else int(batch.offsets[earlier[-count:][0]])
+        self._unreadable_ranges[name] = first, int(batch.offsets[last])
+
+    def _unreadable(self, cause: str) -> Halt:
+        ranges = ",".join(f"{name}:{first}-{last}" for name, (first, last) in self._unreadable_ranges.items())
+        return Halt("unreadable_labels", f"{cause}. To pass over them, restart with --skip {ranges}")
 
 
 def _rejected_in_a_row(outcomes: Array, before: int) -> Array:
@@ -191,9 +207,3 @@ def _rejected_in_a_row(outcomes: Array, before: int) -> Array:
     rejections = before + np.cumsum(outcomes > Outcome.SKIPPED)
     counts: Array = rejections - np.maximum.accumulate(np.where(outcomes == Outcome.EXAMPLE, rejections, 0))
     return counts
-
-
-def _unreadable(cause: str) -> Halt:
-    return Halt(
-        "unreadable_labels", f"{cause}. To pass over some, restart with --skip {PREFIX}PARTITION:FIRST-LAST"
-    )

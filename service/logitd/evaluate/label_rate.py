@@ -1,0 +1,115 @@
+"""Following the share of positives, to tell when it has collapsed or exploded.
+
+A broken feed of labels differs from a quiet night in that the features do not explain it. So a shift counts only
+if it took the model by surprise. It is over once the share has been back for a while, and the model has caught up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.compiled.arrays import restored
+from logitd.compiled.jit import Array, Record, inline
+
+SHIFT, RECOVERED = 4.0, 2.0  # ratios of the recent odds to the usual ones
+# The recent share is taken over so many of the rarer label, within these numbers of examples.
+RARE_LABELS, SHORTEST, LONGEST = 25, 250, 100_000
+USUAL_OVER, RECOVERY_OVER = 40, 20  # times as many examples
+FEWEST_EXAMPLES = 2000
+UNEXPLAINED = 0.25  # the least share of a shift that the model did not predict
+CALIBRATED = 0.2
+RARE_SHARE, LONGEST_PERIOD = 0.05, 200.0  # of a window of scores; see `renew_periods`
+
+_STATE = np.dtype(
+    [
+        ("examples", "i8"),
+        ("shift", "i8"),  # -1 after a collapse, 1 after an explosion, and 0 otherwise
+        ("debt", "i8"),  # the examples for which the share has yet to be back
+        *((share, "f8") for share in ("usual", "recent")),
+        ("importance", "f8"),  # this and the next are recent means too
+        ("surplus", "f8"),  # of positives over predicted ones
+        *((period, "f8") for period in ("negative_period", "positive_period")),
+    ]
+)
+
+
+class Shift(NamedTuple):
+    direction: int
+    usual: float
+    recent: float
+
+    def __str__(self) -> str:
+        change = "collapsed" if self.direction < 0 else "exploded"
+        return f"the share of positive labels {change} from {self.usual:.3%}, and is {self.recent:.3%} now"
+
+
+class LabelRate:
+    def __init__(self, saved: Array | None) -> None:
+        self.records = restored(np.zeros(1, _STATE) if saved is None else saved, _STATE)
+        self._state = self.records[0]
+
+    @property
+    def shift(self) -> Shift | None:
+        state = self._state
+        return (
+            Shift(int(state["shift"]), float(state["usual"]), float(state["recent"]))
+            if state["shift"]
+            else None
+        )
+
+    @property
+    def periods(self) -> tuple[float, float]:
+        """For each label: a window of scores takes one example in so many."""
+        return max(1.0, float(self._state["negative_period"])), max(
+            1.0, float(self._state["positive_period"])
+        )
+
+    def renew_periods(self, window: int) -> None:
+        """Thin out the commoner label, so that a window of so many scores reaches back to enough of the rarer."""
+        state = self._state
+        usual = state["usual"]
+        odds = usual / (1 - usual) if state["examples"] >= window and 0 < usual < 1 else 1.0
+        wanted = RARE_SHARE / (1 - RARE_SHARE)
+        state["negative_period"] = min(wanted / odds, LONGEST_PERIOD)
+        state["positive_period"] = min(wanted * odds, LONGEST_PERIOD)
+
+    def accept(self) -> bool:
+        """Take the recent share as usual, and return whether that was done. One label alone is never usual."""
+        state = self._state
+        if min(state["recent"], 1 - state["recent"]) < 1 / LONGEST:
+            return False
+        state["usual"], state["shift"] = state["recent"], 0
+        return True
+
+
+@inline
+def follow(state: Record, label: float, weight: float, predicted: float) -> None:
+    """Take in one example."""
+    rare = min(state.usual, 1 - state.usual)
+    span = max(SHORTEST, RARE_LABELS / max(rare, RARE_LABELS / LONGEST))
+    state.examples += 1
+    share = 1 / min(span, state.examples)
+    state.recent += share * (label - state.recent)
+    state.importance += share * (weight - state.importance)
+    state.surplus += share * (weight * (label - predicted) - state.surplus)
+    if not state.shift:
+        state.usual += (label - state.usual) / min(USUAL_OVER * span, state.examples)
+        direction = _direction(state, SHIFT)
+        is_surprise = (
+            direction * state.surplus > UNEXPLAINED * abs(state.recent - state.usual) * state.importance
+        )
+        if is_surprise and state.examples >= max(FEWEST_EXAMPLES, 2 * span):
+            state.shift = direction
+            state.debt = 0
+    elif _direction(state, RECOVERED) == state.shift:
+        state.debt = min(state.debt + 1, int(RECOVERY_OVER * span))
+    elif state.debt:
+        state.debt -= 1
+    elif abs(state.surplus) <= CALIBRATED * rare * state.importance:
+        state.shift = 0
+
+
+@inline
+def _direction(state: Record, ratio: float) -> int:
+    above, below = state.recent * (1 - state.usual), state.usual * (1 - state.recent)
+    return int(above > ratio * below) - int(below > ratio * above)

@@ -1,0 +1,1 @@
+"""Watching the data itself: each common field, in examples and in requests."""
