@@ -26,8 +26,8 @@ Each setting has three spellings. A flag wins over a variable, and a variable ov
 
 A list has commas between its items, or repeats its flag, or is a TOML list. A switch is a bare flag, and
 elsewhere `true` or `false`. Give a secret as a variable or a file, since other users can see a process's flags.
-Every command accepts every setting, so one file serves them all. `inspect`, `predict`, `export` and `serve`
-take the settings of fields and learning from the checkpoint.
+Every command accepts every setting, so one file serves them all. A model
+[remembers](recovery.md#a-model-remembers-its-settings) its settings of fields and learning.
 """
 _KINDS = {bool: "switch", int: "whole number", float: "number", Path: "path", SecretStr: "secret"}
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}

@@ -9,6 +9,7 @@ import pytest
 from tests.kafka.clients import hours_ago, run, send_timed
 from tests.state.streams import saved, visits
 from tests.support.cli import Service
+from tests.support.docs import DOCS, assert_prints_what_it_shows
 from tests.support.programs import eventually
 
 WORDS = "--positive-label", "yes", "--negative-label", "no"
@@ -66,3 +67,9 @@ def test_the_page_says_which_topic_is_missing(broker, name, tmp_path):
                 in worker.get("/page/data.json")[1]
             )
         )
+
+
+def test_the_runbook_s_trial_prints_what_it_shows(broker, tmp_path):
+    assert_prints_what_it_shows(
+        (DOCS / "runbook.md").read_text().replace("localhost:9092", broker.address), tmp_path
+    )

@@ -130,7 +130,7 @@ def test_a_worker_exports_fields_and_segments_and_a_replica_shows_skew(cli, tmp_
             eventually(lambda: service.metric("logitd_field_changed", field="ad", change="dropped"))  # noqa: B023
             assert service.metric("logitd_field_present_ratio", field="ad") == 0
             assert service.metric("logitd_field_present_ratio", field="user") == 1
-            assert service.metric("logitd_field_contribution", field="age") > 0
+            assert service.metric("logitd_field_contribution", field="site") > 0
             assert "'ad' is in 0% of the examples" in service.log
             assert "secret" not in service.get("/metrics")[1] + service.log
         assert (

@@ -83,7 +83,7 @@ def test_pointing_at_a_chart_reads_out_that_point_on_either_axis(page):
         expect(legend).to_contain_text(re.compile(r"at [67],000 examples, \d+ \w+ \d{4}, \d\d:\d\d:\d\d"))
         page.get_by_text("Linear").click()
         chart.hover()
-        expect(legend).to_contain_text(re.compile("at 2[345],000 examples"))
+        expect(legend).to_contain_text(re.compile("at 2[234],000 examples"))
 
 
 def test_values_can_be_read_by_keyboard_and_by_touch_and_restarts_and_halts_are_marked(page):

@@ -23,8 +23,11 @@ def test_a_restart_keeps_the_history_and_starts_the_counters_again(tmp_path):
     assert after["model"]["examples"] - after["examples_this_run"] == examples
 
 
-def test_no_feature_name_or_message_content_is_shown():
-    examples = [{"label": i % 2, "features": {"private_field": f"private_{i % 7}"}} for i in range(2000)]
+def test_no_value_and_no_rare_field_of_a_message_is_shown():
+    examples = [
+        {"label": i % 2, "features": {"field": f"private_{i % 7}", f"private_{i % 90}": 1}}
+        for i in range(2000)
+    ]
     lines = [*map(json.dumps, examples), '{"label": "private_label"}']
     reader, writer = os.pipe()
     with Service("train", "-", stdin=reader) as worker, open(writer, "w") as pipe:

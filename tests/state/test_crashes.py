@@ -24,7 +24,7 @@ EVERY_KIND = [
 ]
 
 
-def kill_until_done(arguments, folder, chance):
+def kill_until_done(arguments, folder, chance, most):
     """How many kills it took. Checkpoints follow each other at once, so most kills land in the middle of one."""
     kills, checkpoints = 0, checkpoints_at(folder)
     while True:
@@ -37,7 +37,7 @@ def kill_until_done(arguments, folder, chance):
         eventually(lambda: checkpoints.stored() != before or process.poll() is not None, pause=0.002)  # noqa: B023
         time.sleep(chance.uniform(0, 0.04))
         process.kill()
-        if process.wait() == 0 or kills == 100:
+        if process.wait() == 0 or kills == most:
             return kills
         kills += 1
 
@@ -54,7 +54,7 @@ def survives_kills(tmp_path, settings, examples, at_least, place=None):
     assert uninterrupted["rejected"] == 1
     for attempt in range(10 * at_least):  # on a fast machine, a run may end before its kill lands
         folder = f"{place or tmp_path}/state-{attempt}"
-        kills += kill_until_done(arguments, folder, chance)
+        kills += kill_until_done(arguments, folder, chance, most=2 * at_least)
         assert summary(*arguments, "--state-dir", folder) == uninterrupted
         if kills >= at_least:
             break

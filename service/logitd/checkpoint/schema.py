@@ -71,7 +71,7 @@ _GROUPS: dict[str, dict[str, str]] = {
     | _all(_FLOAT, "row_square weight weighted_weight highest_weight unit"),
     "progress.totals": {"examples": _COUNT} | _all(_FLOAT, "weight loss positive"),
     "progress.labels": _all(_COUNT, "examples shift debt")
-    | _all(_FLOAT, "usual recent importance surplus positive_period negative_period"),
+    | _all(_FLOAT, "usual recent swing_square importance surplus positive_period negative_period"),
     "windows.window": _all(_COUNT, "stop measured")
     | _all(_FLOAT, "sample_period weight frozen_cost best_cost frozen_penalty best_penalty l1 l2")
     | _all(_FLOAT, "objective best_objective gradient_norm step_norm nonzero"),

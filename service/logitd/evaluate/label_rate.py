@@ -1,9 +1,11 @@
 """Following the share of positives, to tell when it has collapsed or exploded.
 
 A broken feed of labels differs from a quiet night in that the features do not explain it. So a shift counts only
-if it took the model by surprise. It is over once the share has been back for a while, and the model has caught up.
+if it took the model by surprise, and is far beyond the stream's usual swings. It is over once the share has been
+back for a while, and the model has caught up.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,9 @@ import numpy as np
 from logitd.compiled.arrays import restored
 from logitd.compiled.jit import Array, Record, inline
 
-SHIFT, RECOVERED = 4.0, 2.0  # ratios of the recent odds to the usual ones
+# A swing is the logarithm of the recent odds over the usual ones. A shift takes one of at least SHIFT, and of
+# SHIFT_SWINGS times their usual size. It has ended at half of that.
+SHIFT, SHIFT_SWINGS, WIDEST_SWING = math.log(4), 3.5, 8.0
 # The recent share is taken over so many of the rarer label, within these numbers of examples.
 RARE_LABELS, SHORTEST, LONGEST = 25, 250, 100_000
 USUAL_OVER, RECOVERY_OVER = 40, 20  # times as many examples
@@ -26,6 +30,7 @@ _STATE = np.dtype(
         ("shift", "i8"),  # -1 after a collapse, 1 after an explosion, and 0 otherwise
         ("debt", "i8"),  # the examples for which the share has yet to be back
         *((share, "f8") for share in ("usual", "recent")),
+        ("swing_square", "f8"),  # its usual mean
         ("importance", "f8"),  # this and the next are recent means too
         ("surplus", "f8"),  # of positives over predicted ones
         *((period, "f8") for period in ("negative_period", "positive_period")),
@@ -92,16 +97,18 @@ def follow(state: Record, label: float, weight: float, predicted: float) -> None
     state.recent += share * (label - state.recent)
     state.importance += share * (weight - state.importance)
     state.surplus += share * (weight * (label - predicted) - state.surplus)
+    swing = _swing(state)
+    shift = max(SHIFT, SHIFT_SWINGS * math.sqrt(state.swing_square))
     if not state.shift:
-        state.usual += (label - state.usual) / min(USUAL_OVER * span, state.examples)
-        direction = _direction(state, SHIFT)
-        is_surprise = (
-            direction * state.surplus > UNEXPLAINED * abs(state.recent - state.usual) * state.importance
-        )
-        if is_surprise and state.examples >= max(FEWEST_EXAMPLES, 2 * span):
+        share = 1 / min(USUAL_OVER * span, state.examples)
+        state.usual += share * (label - state.usual)
+        state.swing_square += share * (swing * swing - state.swing_square)
+        direction = int(swing > shift) - int(swing < -shift)
+        unexplained = UNEXPLAINED * abs(state.recent - state.usual) * state.importance
+        if direction * state.surplus > unexplained and state.examples >= max(FEWEST_EXAMPLES, 2 * span):
             state.shift = direction
             state.debt = 0
-    elif _direction(state, RECOVERED) == state.shift:
+    elif state.shift * swing > shift / 2:
         state.debt = min(state.debt + 1, int(RECOVERY_OVER * span))
     elif state.debt:
         state.debt -= 1
@@ -110,6 +117,6 @@ def follow(state: Record, label: float, weight: float, predicted: float) -> None
 
 
 @inline
-def _direction(state: Record, ratio: float) -> int:
+def _swing(state: Record) -> float:
     above, below = state.recent * (1 - state.usual), state.usual * (1 - state.recent)
-    return int(above > ratio * below) - int(below > ratio * above)
+    return min(max(math.log((above + 1e-12) / (below + 1e-12)), -WIDEST_SWING), WIDEST_SWING)

@@ -1,4 +1,4 @@
-"""The names of features. These hold users' data: never put one in a log, metric or page."""
+"""The names of features. These hold users' data. `watch.naming` decides what a metric or a log may show."""
 
 import re
 from typing import Any, NamedTuple, Protocol

@@ -49,7 +49,7 @@ def compare(row: Record, examples: int, past: FieldPast) -> Comparison:
 
 def with_period(past: FieldPast | None, row: Record, examples: int) -> FieldPast:
     """The past with this period added, and what is older faded."""
-    past = past or FieldPast(examples=0, present=0, bins={}, ordered=0)
+    past = past or FieldPast(examples=0, present=0, bins={}, ordered=1)
     kept = min(1.0, REMEMBERED / max(past.examples, 1))
     present = kept * past.present + int(row["present"])
     ordered = row["ordered"] / row["steps"] if row["steps"] else past.ordered

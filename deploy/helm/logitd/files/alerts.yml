@@ -7,7 +7,7 @@ groups:
         expr: up{job="logitd"} == 0 or absent(logitd_ready{job="logitd"}) unless on (job) up{job="logitd"} == 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: Prometheus cannot reach the worker, or one of its replicas.}
+        annotations: {summary: Prometheus cannot reach the worker or one of its replicas.}
 
       - alert: LogitdHalted
         expr: logitd_halted{job="logitd"} == 1
