@@ -13,6 +13,7 @@ from logitd.model.explain import explanations
 from logitd.model.scorer import Scorer
 from logitd.run.training import Training
 from logitd.settings.model import ModelSettings
+from logitd.watch.fields import LearningFieldWatch
 from tests.decode import inputs
 from tests.decode.reading import Reader
 
@@ -32,11 +33,13 @@ def try_learning(random, count):
     for chosen in SETTINGS:
         settings = ModelSettings(**chosen)
         training, reader = Training(settings), Reader(cross=settings.cross)
+        fields = LearningFieldWatch({}, max_hold=0)
         texts = [inputs.json_message(random) for _ in range(count // len(SETTINGS))]
         widest = [] if settings.cross else [WIDEST] * 10  # numbers get their buckets after eight examples
         for part in (widest, texts[: len(texts) // 2], texts[len(texts) // 2 :]):
             for batch in reader.batches(part) if part else ():
                 training.learn(batch.examples, batch.examples.size)
+                fields.take(batch.examples, batch.examples.size)
             training = Training.resume(settings, _read_back(training, format.EVERYTHING))
         latest, best = (
             take_model(_read_back(training, arrays_needed(name)), 1, name) for name in ("latest", "best")

@@ -69,8 +69,8 @@ def test_it_keeps_its_model_through_broken_labels_and_until_the_worker_has_recov
     assert site.look() == (20_000, "label_shift")
     site.learn(1000)
     assert site.look() == (20_000, "label_shift")
-    site.learn(20_000)
-    assert site.look() == (62_000, None)
+    site.learn(25_000)
+    assert site.look() == (67_000, None)
 
 
 def test_a_label_rate_that_merely_halves_is_no_reason(site):

@@ -78,10 +78,10 @@ def plain_table(*columns: Column) -> Table:
 
 def _checkpoints(checkpoints: list[dict[str, Any]], chosen: int) -> Table:
     titles = ("number", "written (UTC)", "examples", "log loss", "objective", "size")
-    table = plain_table(*(Column(title, justify="right") for title in titles))
+    table = plain_table(*(Column(title, justify="right", no_wrap=True) for title in titles))
     notes = [", ".join([*one["tags"], *(f"({doubt})" for doubt in one["doubts"])]) for one in checkpoints]
     if any(notes):
-        table.add_column("tags (doubts)", overflow="fold")
+        table.add_column("notes", overflow="fold")
     for one, note in zip(checkpoints, notes, strict=True):
         table.add_row(
             str(one["number"]),

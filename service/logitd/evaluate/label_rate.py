@@ -18,7 +18,7 @@ from logitd.compiled.jit import Array, Record, inline
 SHIFT, SHIFT_SWINGS, WIDEST_SWING = math.log(4), 3.5, 8.0
 # The recent share is taken over so many of the rarer label, within these numbers of examples.
 RARE_LABELS, SHORTEST, LONGEST = 25, 250, 100_000
-USUAL_OVER, RECOVERY_OVER = 40, 20  # times as many examples
+USUAL_OVER, RECOVERY_OVER = 40, 200  # times as many examples
 FEWEST_EXAMPLES = 2000
 UNEXPLAINED = 0.25  # the least share of a shift that the model did not predict
 CALIBRATED = 0.2
