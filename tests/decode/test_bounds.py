@@ -19,9 +19,13 @@ def bounds_checked(module, *arguments):
     return result.stdout
 
 
-def test_a_little_fuzzing_of_every_parser_and_of_learning():
-    count = ROUND * len(PARSERS)
-    assert f"{count} inputs, no crash" in bounds_checked("tests.fuzz", "--inputs", str(count))
+def test_a_little_fuzzing_of_every_parser():
+    """The learning kernels take minutes to compile with bounds checks, so only the soak test fuzzes them."""
+    parsers = sorted(set(PARSERS) - {"learning"})
+    count = ROUND * len(parsers)
+    assert f"{count} inputs, no crash" in bounds_checked(
+        "tests.fuzz", "--inputs", str(count), "--parsers", *parsers
+    )
 
 
 @pytest.mark.soak

@@ -47,6 +47,11 @@ class Podman(Docker):
         output(require("buildah"), "build", *options, "--tag", NAME, ROOT)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    """The container compiles kernels of its own, so these tests need not wait for ours."""
+
+
 @pytest.fixture
 def engine():
     engine = Docker() if succeeds("docker", "info") else Podman()

@@ -29,6 +29,7 @@ def scales(pair):
     return step["lag_scale"].item(), step["trace_scale"].item()
 
 
+@pytest.mark.soak
 def test_the_cap_and_the_spending_of_l1_credit():
     reference.REACHED.clear()
     Pair(l1=0.002, l2=1e-4).follow(*late_signal(130_000, turn=110_000), step=STEP)

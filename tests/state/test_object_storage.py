@@ -1,5 +1,6 @@
 """Checkpoints in a real S3 server."""
 
+import json
 import uuid
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -125,3 +126,18 @@ def test_a_store_that_cannot_be_read_is_never_taken_for_an_empty_one(cli, url, t
     place = "s3://no-such-bucket/model" if fault == "bucket" else url
     result = cli.run("train", saved(tmp_path / "a.jsonl", visits(10)), "--state-dir", place)
     assert (result.code, "cannot be used" in result.log, "hunter2" in result.log) == (2, True, False)
+
+
+@pytest.mark.parametrize("scheme", ["az", "gs"])
+def test_the_other_clouds_take_their_variables_and_an_error_shows_no_signature(cli, monkeypatch, scheme):
+    endpoint = f"http://127.0.0.1:{free_port()}"
+    blanks = dict.fromkeys(["client_email", "private_key", "private_key_id"], "")
+    monkeypatch.setenv(
+        "GOOGLE_SERVICE_ACCOUNT_KEY", json.dumps(blanks | {"gcs_base_url": endpoint, "disable_oauth": True})
+    )
+    monkeypatch.setenv("AZURE_STORAGE_ENDPOINT", endpoint)
+    monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "madeup")
+    monkeypatch.setenv("AZURE_STORAGE_SAS_KEY", "sv=1&sig=hunter2")
+    first, second = (cli.run("inspect", "--state-dir", f"{scheme}://models/clicks") for _ in range(2))
+    assert (first.code, endpoint in first.log, "hunter2" in first.log) == (2, True, False)
+    assert first == second

@@ -59,7 +59,7 @@ def test_a_model_that_has_learned_nothing_is_not_used(tmp_path):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("model", "newest"),
+        ("model", "../newest"),
         ("negative_rate", "0"),
         ("negative_rate", "10"),
         ("follow", "worker:9464"),

@@ -21,6 +21,8 @@ from logitd.checkpoint.store import Store
 from logitd.faults import Halt, Unavailable
 
 _CLAIM = re.compile(r"claim-(\d+)")
+# Of an error's text: a URL's query may hold a signature, and timings would make each failure look new.
+_LEFT_OUT = re.compile(r"\?\S+| in [\d.]+\S?s\b|, after \d+ retries.*?(?= - )")
 _READ_BYTES = 2**21
 # A checkpoint that fails is tried again at the next interval, so there is no need to insist.
 _RETRIES: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=10)}
@@ -108,7 +110,7 @@ class Bucket(Store):
             raise FileNotFoundError(errno.ENOENT, "it does not exist") from None
         except (BaseError, OSError, ValueError) as error:
             cause = " ".join(str(error).partition("\n\nDebug source")[0].split())
-            raise Unavailable(f"{self} cannot be used: {cause[:400]}") from None
+            raise Unavailable(f"{self} cannot be used: {_LEFT_OUT.sub('', cause)[:400]}") from None
 
 
 def _claim_name(number: int) -> str:

@@ -33,8 +33,7 @@ class LabelShift(Halt):
         super().__init__(
             "label_shift",
             f"the share of positive labels went from {former:.3%} to {present:.3%}. If the labels are right, "
-            "restart "
-            f"without --label-guard. If they are wrong, this passes over the shift until now: "
+            "restart without --label-guard. If they are wrong, this passes over the shift until now: "
             f"--skip {shlex.quote(ranges)}",
         )
         self.examples_before = suspect.start
@@ -90,9 +89,8 @@ def _shifted_rates(blocks: list[LabelBlock]) -> tuple[float, float] | None:
     former = _rate(blocks[0])
     present = _rate(blocks[-1])
     pairs = (former, present), (1 - former, 1 - present)
-    return (
-        None if all(before / SHIFT <= now <= before * SHIFT for before, now in pairs) else (former, present)
-    )
+    is_steady = all(before / SHIFT <= now <= before * SHIFT for before, now in pairs)
+    return None if is_steady else (former, present)
 
 
 def _close(blocks: list[LabelBlock]) -> None:

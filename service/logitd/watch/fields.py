@@ -89,10 +89,11 @@ class FieldWatch:
             log.info("The field %r is as usual again", label_of(name))
 
     def _context(self, found: Comparison) -> str:
+        """The end of a warning."""
         return ". These requests differ from what the model learned"
 
     def _renew_pasts(self) -> None:
-        pass
+        """Requests teach nothing about what is usual."""
 
 
 class LearningFieldWatch(FieldWatch):
@@ -105,9 +106,9 @@ class LearningFieldWatch(FieldWatch):
 
     def _context(self, found: Comparison) -> str:
         new = [repr(label_of(name)) for names in self._newcomers for name in names]
-        return f". It may have been renamed to {' or '.join(new[:3])}" * bool(
-            new and found.change == "dropped"
-        )
+        if not new or found.change != "dropped":
+            return ""
+        return f". It may have been renamed to {' or '.join(new[:3])}"
 
     def _renew_pasts(self) -> None:
         counts, pasts = self._counts, self.pasts

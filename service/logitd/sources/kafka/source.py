@@ -87,11 +87,9 @@ class KafkaSource(Source):
             return self._supervisor.backoff.last_cause
         if self._values.is_waiting:
             return "the Schema Registry does not answer"
-        return (
-            f"the label topic {self._settings.label_topic} cannot be read"
-            if self.join and not self.join.ready()
-            else None
-        )
+        if self.join and not self.join.ready():
+            return f"the label topic {self._settings.label_topic} cannot be read"
+        return None
 
     def end_offsets(self) -> dict[str, int]:
         return self._ends.end_offsets() if self._ends else {}
