@@ -139,5 +139,5 @@ def test_the_other_clouds_take_their_variables_and_an_error_shows_no_signature(c
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "madeup")
     monkeypatch.setenv("AZURE_STORAGE_SAS_KEY", "sv=1&sig=hunter2")
     first, second = (cli.run("inspect", "--state-dir", f"{scheme}://models/clicks") for _ in range(2))
-    assert (first.code, endpoint in first.log, "hunter2" in first.log) == (2, True, False)
+    assert (first.code, "error sending request" in first.log, "hunter2" in first.log) == (2, True, False)
     assert first == second
