@@ -36,7 +36,7 @@ def url(s3, monkeypatch):
 def test_every_command_works_as_with_a_folder(cli, url, tmp_path):
     days = [saved(tmp_path / f"{day}.jsonl", visits(500, day)) for day in range(3)]
 
-    def session(place):
+    def results(place):
         state = "--state-dir", place
         cli.summary("train", days[0], *state, "--cross", "site:ad")
         assert cli.run("tag", "first", *state).code == 0
@@ -50,7 +50,7 @@ def test_every_command_works_as_with_a_folder(cli, url, tmp_path):
             Learner.load(place).fingerprint,
         )
 
-    assert session(url) == session(tmp_path / "state")
+    assert results(url) == results(tmp_path / "state")
 
 
 def test_a_large_checkpoint_is_whole_or_absent(url):
