@@ -128,7 +128,7 @@ def test_a_follower_of_a_worker_holds_too_and_says_so_and_one_of_a_tag_follows_i
         replica.wait_for_log(r"refusing checkpoint 2 \(label_shift\): the share of positive labels collapsed")
         assert replica.metric("logitd_replica_holding", reason="label_shift") == 1
         assert replica.metric("logitd_replica_checkpoint") == 1
-        assert worker.metric("logitd_label_shift", kind="collapse") == 1
+        assert ready(worker).metric("logitd_label_shift", kind="collapse") == 1
         assert post(ready(tagged), {"age": 31})[1]["model"] == {
             "which": "best",
             "checkpoint": 2,
