@@ -72,8 +72,10 @@ def _beside_a_list_of_features(text: bytes, settings: FieldSettings, join_on: st
 def _likely_format(texts: list[bytes], tried: Syntax, settings: FieldSettings) -> str | None:
     out = Examples()
     for syntax in get_args(Syntax):
+        if syntax == tried:
+            continue
         batch = next(batches(Decoder(settings), run_of_texts(texts, syntax), lambda: out))
-        if syntax != tried and np.mean(batch.outcomes == Outcome.EXAMPLE) > 0.5:
+        if np.mean(batch.outcomes == Outcome.EXAMPLE) > 0.5:
             return str(syntax)
     counts = ({text.count(separator) for text in texts} for separator in (b",", b";", b"\t"))
     is_table = not texts[0].lstrip().startswith((b"{", b"[")) and any(

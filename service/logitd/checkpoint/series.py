@@ -30,20 +30,16 @@ class Checkpoints:
 
     def stored(self) -> list[Stored]:
         """Oldest first. A store that does not exist has none."""
-        found = []
-        for name, size in self._sizes().items():
-            if match := _NAME.fullmatch(name):
-                written = datetime.strptime(match[2], _TIME).replace(tzinfo=UTC).timestamp()
-                found.append(Stored(int(match[1]), written, size, name))
-        return sorted(found)
+        return _checkpoints_in(self._sizes())
 
     def tags(self) -> dict[str, Tag]:
         return tags_in(self._sizes())
 
     def untagged(self) -> list[Stored]:
         """Those that may be deleted."""
-        tagged = {tag.number for tag in self.tags().values()}
-        return [one for one in self.stored() if one.number not in tagged]
+        sizes = self._sizes()
+        tagged = {tag.number for tag in tags_in(sizes).values()}
+        return [one for one in _checkpoints_in(sizes) if one.number not in tagged]
 
     def tag(self, name: str) -> Tag:
         tags = self.tags()
@@ -153,3 +149,12 @@ def number_in(name: str) -> int | None:
     """The checkpoint's number that a user means, by a number or by a file's name."""
     match = re.fullmatch(r"(\d+)", name) or _NAME.fullmatch(name.rpartition("/")[2])
     return int(match[1]) if match else None
+
+
+def _checkpoints_in(sizes: dict[str, int]) -> list[Stored]:
+    found = []
+    for name, size in sizes.items():
+        if match := _NAME.fullmatch(name):
+            written = datetime.strptime(match[2], _TIME).replace(tzinfo=UTC).timestamp()
+            found.append(Stored(int(match[1]), written, size, name))
+    return sorted(found)

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch, batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
+from logitd.evaluate.segments import examples_of
 from logitd.faults import Busy
 from logitd.http.access import Declined
 from logitd.http.bodies import messages_in
@@ -165,10 +165,8 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
 
 def _unknown_fields(model: Model, decoder: Decoder, batch: Batch, by_name: bool) -> list[list[str]]:
     """Those of each example, in all of its fields. Unless `by_name`, an empty name stands for them."""
-    rows = slice(batch.first, batch.first + len(batch.outcomes))
-    messages = replace(batch.messages, starts=batch.messages.starts[rows], ends=batch.messages.ends[rows])
     found: list[list[str]] = [[] for _ in batch.outcomes]
-    for part in batches(decoder, messages, lambda: _workspace.unfiltered):
+    for part in batches(decoder, examples_of(batch), lambda: _workspace.unfiltered):
         indices = part.example_indices
         for row in recognise(model.names, part.examples).has_unknown.nonzero()[0].tolist():
             found[indices[row]] = (

@@ -69,11 +69,12 @@ class Evaluation:
     def __init__(self, settings: Settings, model: Model, rival: Model | None, join_on: str | None) -> None:
         self._model = _Candidate(model, join_on)
         self._rival = rival and _Candidate(rival, join_on)
-        self._fields = [SegmentField(field, settings) for field in settings.segment_by]
         self._outcomes: Counter[Outcome] = Counter()
         self._scores: list[Scores] = []
         self._rival_logits: list[Array] = []
-        self._segment_scores: dict[SegmentField, list[Array]] = {field: [] for field in self._fields}
+        self._segment_scores: dict[SegmentField, list[Array]] = {
+            SegmentField(field, settings): [] for field in settings.segment_by
+        }
 
     def take(self, batch: Batch) -> None:
         counts = np.bincount(batch.outcomes).tolist()
@@ -116,7 +117,7 @@ class Evaluation:
             mean, interval = mean_and_interval(quality.losses - rival.losses, scores.labels, scores.weights)
             against = {"model": self._rival.model.identity._asdict(), **_figures(rival)}
             result |= {"against": against, "difference": mean, "difference_interval": interval}
-        if self._fields:
+        if self._segment_scores:
             result["segments"] = [
                 {
                     "field": each.field,

@@ -41,9 +41,9 @@ class NameWatch:
     def describe(self, name: Name) -> str:
         return unmatched_text(name, [*self._decoder.field_paths(), *self._model_fields()])
 
-    def warn(self, names: list[Name]) -> None:
-        """Once for each."""
-        for name in names:
+    def warn(self) -> None:
+        """Once for each name that is unmatched."""
+        for name in self.unmatched():
             if name not in self._warned:
                 self._warned.add(name)
                 log.warning("%s", self.describe(name), extra={"finding": "unmatched_name"})

@@ -61,7 +61,7 @@ class Verdict:
 
     def warn(self) -> None:
         """Say once what looks wrong so far."""
-        self._names.warn(self._names.unmatched())
+        self._names.warn()
         if self._filtered == self.messages >= _MANY_SKIPPED and not (self._is_finite or self._has_warned):
             self._has_warned = True
             log.warning("%s. Until an example is learned, a restart reads them again", self._all_skipped)

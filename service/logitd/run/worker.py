@@ -247,7 +247,7 @@ class Worker:
         if self._verdict.is_mostly_rejected:
             raise self._ledger_writer.put_back()
         if self._verdict.messages:
-            self._names.warn(self._names.unmatched())
+            self._names.warn()
         self._ledger_writer.end_streak()
         self._is_midway = False
 

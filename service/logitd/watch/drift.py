@@ -15,10 +15,9 @@ DROP, DROP_Z = 0.3, 5.0  # the share of its presence that a field must lose, and
 # For each distance: how many of its standard errors chance makes it, and the least that counts as a change.
 _CHANCE_AND_LEAST = {"type": (1.0, 0.3), "zeros": (1.0, 0.3), "numbers": (1.0, 0.2), "categories": (2.5, 0.4)}
 CHANGE_Z = 2.0
-CLOCK_ORDERED = (
-    0.9  # a field whose values mostly stay or rise, such as an hour or a counter, is expected to move
-)
-CLOCK_JUMP = 11  # ... but not by so many half octaves, which is about 50 times
+# A field whose values mostly stay or rise, such as an hour or a counter, is expected to move.
+CLOCK_ORDERED = 0.9
+CLOCK_JUMP = 11  # half octaves, or about 50 times: further than such a field is expected to move
 
 
 class Comparison(NamedTuple):
@@ -107,13 +106,9 @@ def _described(kind: str, bins: Array, former: Array, is_clock: bool) -> str:
     if kind == "type":
         return "has changed between numbers and categories"
     if kind != "numbers":
-        return (
-            ""
-            if is_clock
-            else "has other categories"
-            if kind == "categories"
-            else "has another share of zeros"
-        )
+        if is_clock:
+            return ""
+        return "has other categories" if kind == "categories" else "has another share of zeros"
     size, former_size = (_middle_size(each) for each in (bins, former))
     if is_clock and abs(size - former_size) < CLOCK_JUMP:
         return ""
