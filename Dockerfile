@@ -5,7 +5,7 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
-RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[avro,aws,cloud]"
+RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[avro,aws,cloud,protobuf]"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/logitd logitd \

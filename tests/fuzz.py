@@ -14,14 +14,16 @@ import sys
 
 ROUND = 10_000
 PARSERS = ["json", "vw", "numbers", "json", "libsvm", "batches", "json", "csv", "lines", "array"]
-PARSERS += ["posted", "tables", "learning"]
+PARSERS += ["posted", "tables", "learning", "avro", "protobuf", "kept"]
 
 
 def fuzz(first_round, count, parsers):
     from tests.decode import file_rounds, rounds, table_rounds  # only now: numba reads the variable on import
+    from tests.kafka import kept_rounds, schema_rounds
     from tests.learn import rounds as learning_rounds
 
     trials = vars(rounds) | vars(file_rounds) | vars(table_rounds) | vars(learning_rounds)
+    trials |= vars(schema_rounds) | vars(kept_rounds)
     rounds.require_bounds_checks()
     outcomes = collections.Counter()
     for number in range(first_round, first_round + count):

@@ -16,6 +16,7 @@ STAGES = [
     "http",
     "sources",
     "run",
+    "score",
     "commands",
 ]
 

@@ -18,6 +18,7 @@ from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
 from logitd.settings.model import Settings, flag, load
 from logitd.settings.quality import EvaluationSettings, HoldSettings, SegmentSettings
+from logitd.settings.score import ScoreSettings
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import ModelUseSettings, TagSettings
 
@@ -80,6 +81,10 @@ COMMANDS = {
         None,
         False,
     ),
+    "score": Command(
+        "Write a prediction for each message of a topic to another topic.",
+        (_STATE, KafkaSettings, ScoreSettings, _INPUT, *_USE, HttpSettings, HoldSettings, _SECURITY),
+    ),
 }
 
 
@@ -114,7 +119,7 @@ def _run(arguments: list[str]) -> int:
     output = {"as_json": flags.pop("json")} if COMMANDS[name].has_json else {}
     config = config or os.environ.get("LOGITD_CONFIG")
     settings = load(flags, Path(config) if config else None)
-    process.prepare(stoppable=name in ("run", "train", "demo", "serve"))
+    process.prepare(stoppable=name in ("run", "train", "demo", "serve", "score"))
     code: int = importlib.import_module(f"logitd.commands.{name}").main(settings, files, **output)
     return code
 

@@ -14,7 +14,7 @@ Syntax = Literal["json", "vw", "libsvm"]
 
 
 def syntax_of(format: str | None) -> Syntax:
-    """Which scanner reads a --format as text. Avro and tables are written as JSON where text is needed."""
+    """Which scanner reads a --format as text. The other formats are written as JSON where text is needed."""
     return cast(Syntax, format if format in get_args(Syntax) else "json")
 
 
@@ -91,13 +91,15 @@ class Messages:
     read_before: NDArray[Any] | None = None  # a mask of those that an earlier run dealt with
     # Why the source refused some, with none of their contents.
     hints: dict[int, str] = field(default_factory=dict)
+    # Takes the index of a malformed message, and gives the cause if the source can tell it.
+    why_malformed: Callable[[int], str | None] = lambda _: None
     may_be_cut: bool = False  # the last is a row of a file that ends with no newline
 
     def hint(self, index: int, reason: str) -> str:
         """What to check for a message that was rejected."""
         if reason == "malformed" and self.table is None:
-            return self.hints.get(index, MALFORMED_HINTS[self.syntax])
-        return self.hints.get(index, HINTS[reason])
+            return self.hints.get(index) or self.why_malformed(index) or MALFORMED_HINTS[self.syntax]
+        return self.hints.get(index) or HINTS[reason]
 
     def partition_of(self, index: int) -> Partition:
         return self.partitions[int(self.owners[index])]

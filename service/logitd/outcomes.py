@@ -19,6 +19,7 @@ class Outcome(IntEnum):
     TOO_DEEP = 10
     TOO_MANY_FEATURES = 11
     MISSING_ID = 12
+    NO_KNOWN_FIELD = 13  # only for `score`, whose hint names the fields
 
     @property
     def reason(self) -> str:

@@ -1,21 +1,17 @@
 """Schema Registry framing, as confluent-kafka's own serializers write it."""
 
-import io
 import json
 import sys
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-import fastavro
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 from confluent_kafka.schema_registry import (
     Schema,
     SchemaReference,
-    SchemaRegistryClient,
-    header_schema_id_serializer,
 )
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -23,41 +19,11 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from logitd.faults import Refusal
 from tests.kafka.clients import Reading, producer, read, run, send
-from tests.kafka.stand_in import StandIn
+from tests.kafka.schemas import IN_HEADER, encoded, parsed, record
 from tests.support.cli import Service
 from tests.support.programs import eventually
 
-IN_HEADER = {"schema.id.serializer": header_schema_id_serializer}
-
-
-def record(name="Click", **fields):
-    return json.dumps(
-        {"type": "record", "name": name, "fields": [{"name": k, "type": v} for k, v in fields.items()]}
-    )
-
-
 CLICK = record(label="int", age="double")
-
-
-@pytest.fixture
-def registry():
-    entries, paths = [], {}
-
-    def answer(method, path, body):
-        if method == "POST":
-            entry = json.loads(body) | {"id": len(entries) + 300, "guid": str(uuid.uuid4()), "version": 1}
-            entries.append(entry)
-            for name in (f"/schemas/ids/{entry['id']}", f"/schemas/guids/{entry['guid']}", f"{path}/1"):
-                paths[name] = entry
-            return 200, entry
-        if path in paths:
-            return 200, paths[path]
-        return 404, {"error_code": 40403 if path.startswith("/schemas/") else 404, "message": "not found"}
-
-    with StandIn(answer) as server:
-        server.client = SchemaRegistryClient({"url": server.url})
-        server.settings = {"format": "avro", "schema_registry_url": server.url}
-        yield server
 
 
 @pytest.fixture
@@ -73,10 +39,6 @@ def write(broker, topic, registry):
         return encoded
 
     return write
-
-
-def parsed(reading):
-    return [json.loads(value) for value in reading.values]
 
 
 @pytest.mark.parametrize("conf", [None, IN_HEADER], ids=["prefix", "header"])
@@ -131,11 +93,6 @@ def registered(registry, schema, *references):
     """The frame of a schema, for those that the serializer does not take."""
     references = [SchemaReference(name, name, 1) for name in references]
     return b"\0" + registry.client.register_schema("clicks", Schema(schema, "AVRO", references)).to_bytes(4)
-
-
-def encoded(schema, value):
-    fastavro.schemaless_writer(stream := io.BytesIO(), json.loads(schema), value)
-    return stream.getvalue()
 
 
 def test_a_union_of_references_and_schemas_that_bend_the_rules(broker, topic, registry):
@@ -237,7 +194,6 @@ def test_framed_json_needs_no_setting(broker, topic, write, conf):
 def test_avro_says_what_it_needs(broker, monkeypatch):
     with pytest.raises(Refusal, match="needs --schema-registry-url"):
         Reading(broker, "clicks", format="avro")
-    monkeypatch.delitem(sys.modules, "logitd.sources.kafka.avro")
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(Refusal, match=r'pip install "\.\[avro\]"'):
         Reading(broker, "clicks", format="avro")

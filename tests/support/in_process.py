@@ -21,7 +21,7 @@ class Result(NamedTuple):
 class Commands:
     def __init__(self, capfd, caplog):
         self._capfd, self._caplog = capfd, caplog
-        caplog.set_level(logging.INFO)
+        caplog.set_level(logging.INFO, "logitd")
 
     def run(self, *arguments):
         self._caplog.clear()

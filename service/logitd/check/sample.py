@@ -35,6 +35,7 @@ class PartitionSample:
         self.joined_labels: list[float] = []  # beside the texts, where labels come from another topic
         self.bytes = 0
         self.outcomes: Counter[Outcome] = Counter()
+        self.hints: dict[str, str] = {}  # for each reason of a rejection
 
     def is_full(self, size: SampleSize) -> bool:
         return (
@@ -45,6 +46,7 @@ class PartitionSample:
     def take(self, batch: Batch, size: SampleSize) -> None:
         """Keep as many of the batch's messages as fit in `size`."""
         messages = batch.messages.as_text()
+        self.hints |= batch.hints()
         kept = np.flatnonzero(batch.outcomes != Outcome.SKIPPED)
         self.outcomes[Outcome.SKIPPED] += len(batch.outcomes) - len(kept)
         room = size.messages - self.outcomes.total() + self.outcomes[Outcome.SKIPPED]
@@ -96,3 +98,7 @@ class MessageSample:
     @property
     def outcomes(self) -> Counter[Outcome]:
         return sum((partition.outcomes for partition in self._partitions.values()), Counter())
+
+    @property
+    def hints(self) -> dict[str, str]:
+        return {reason: hint for each in self._partitions.values() for reason, hint in each.hints.items()}

@@ -81,7 +81,7 @@ def _rejection_findings(sample: MessageSample, explained: set[str]) -> list[Find
             Finding("all_skipped", "Every message is skipped; check --where, --label-field and the weights.")
         ]
     return [
-        Finding(outcome.reason, f"{count:,} rejected as {outcome.reason}: {HINTS[outcome.reason]}.")
+        Finding(outcome.reason, f"{count:,} rejected as {outcome.reason}: {sample.hints[outcome.reason]}.")
         for outcome, count in outcomes.most_common()
         if outcome.reason in HINTS.keys() - explained
     ]

@@ -42,6 +42,16 @@ class Batch(NamedTuple):
         indices = self.first + skipped
         return int(np.count_nonzero(self.messages.ends[indices] > self.messages.starts[indices]))
 
+    def hints(self) -> dict[str, str]:
+        """For each reason of its rejections, what to check for the first of them."""
+        (rejected,) = (self.outcomes > Outcome.SKIPPED).nonzero()
+        outcomes, firsts = np.unique(self.outcomes[rejected], return_index=True)
+        reasons = [Outcome(outcome).reason for outcome in outcomes]
+        indices = (self.first + rejected[firsts]).tolist()
+        return {
+            reason: self.messages.hint(index, reason) for reason, index in zip(reasons, indices, strict=True)
+        }
+
     @property
     def offsets(self) -> Array:
         return self.messages.offsets[self.first : self.first + len(self.outcomes)]

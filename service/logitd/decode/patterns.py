@@ -206,7 +206,7 @@ def _spellings(value: str) -> set[str]:
 
 
 @inline
-def _lower(byte: int) -> int:
+def lower(byte: int) -> int:
     return byte + 32 if 65 <= byte <= 90 else byte
 
 
@@ -221,7 +221,7 @@ def matches(spelled: Array, pattern: Record, text: Array, start: int, stop: int)
             here += 1
             after_star = here
             retry = start
-        elif here < pattern.stop and spelled[at(here)] == _lower(text[at(start)]):
+        elif here < pattern.stop and spelled[at(here)] == lower(text[at(start)]):
             here += 1
             start += 1
         elif after_star < 0:
@@ -241,7 +241,7 @@ def may_match_longer(spelled: Array, pattern: Record, text: Array, start: int, s
     for here in range(pattern.start, pattern.stop):
         if start == stop or spelled[at(here)] == STAR:
             return True
-        if spelled[at(here)] != _lower(text[at(start)]):
+        if spelled[at(here)] != lower(text[at(start)]):
             return False
         start += 1
     return False

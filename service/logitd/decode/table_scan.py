@@ -35,7 +35,7 @@ from logitd.decode.roles import (
     take_weight,
 )
 from logitd.decode.tree import IGNORED, TOP, Field, Tree
-from logitd.decode.unicode import read_character, write_character
+from logitd.decode.unicode import is_utf8, write_character
 from logitd.decode.values import add_missing, add_numeric
 from logitd.outcomes import Outcome
 from logitd.tables.columns import Cell, Columns
@@ -164,7 +164,7 @@ def _take_cell(
         take_number(out, patterns, field, read_number(out.text, start, stop + 1))
     elif rarely(kind >= Cell.FALSE):
         take_boolean(out, patterns, field, start, stop, is_tag)
-    elif table.is_ascii or _is_utf8(out.text, start, stop):
+    elif table.is_ascii or is_utf8(out.text, start, stop):
         take_string(out, patterns, field, start, stop, is_tag)
     else:
         return Outcome.MALFORMED.value
@@ -235,11 +235,3 @@ def _write_float(text: Array, start: int, value: float) -> int:
         if read_number(text, start, stop + 1).value == value:
             break
     return stop
-
-
-@inline
-def _is_utf8(text: Array, index: int, stop: int) -> bool:
-    code = 0
-    while index < stop and code >= 0:
-        code, index = read_character(text, index)
-    return code >= 0

@@ -70,3 +70,11 @@ def write_character(text: Array, index: int, code: int) -> int:
         code >>= 6
     text[at(index)] = (0xF00 >> length) & 0xFF | code
     return index + length
+
+
+@inline
+def is_utf8(text: Array, index: int, stop: int) -> bool:
+    code = 0
+    while index < stop and code >= 0:
+        code, index = read_character(text, index)
+    return code >= 0

@@ -67,10 +67,8 @@ def replica_routes(snapshot: Callable[[], ReplicaSnapshot], requests: Requests) 
             "/metrics", lambda _: Response(replica_exposition(snapshot(), requests), media_type=_METRICS_TYPE)
         ),
         Route("/healthz", lambda _: PlainTextResponse("ok\n")),
-        *(
-            Route(path, lambda _: _readiness(snapshot().model is not None))
-            for path in ("/readyz", "/readyz/model")
-        ),
+        Route("/readyz", lambda _: _readiness(snapshot().is_ready)),
+        Route("/readyz/model", lambda _: _readiness(snapshot().model is not None)),
     ]
 
 

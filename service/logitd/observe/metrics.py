@@ -11,7 +11,15 @@ from prometheus_client.registry import Collector
 from logitd.evaluate.quality import Quality, finite
 from logitd.evaluate.segments import Segment
 from logitd.join_counts import DELAY_BOUNDS, JoinCounts
-from logitd.observe.snapshot import Activity, FieldReading, Learning, ReplicaSnapshot, Requests, Snapshot
+from logitd.observe.snapshot import (
+    Activity,
+    FieldReading,
+    Learning,
+    ReplicaSnapshot,
+    Requests,
+    ScorerSnapshot,
+    Snapshot,
+)
 
 Subject = TypeVar("Subject")
 HOLD_REASONS = ("young_lineage", "worse_than_base_rate", "label_shift")
@@ -43,8 +51,8 @@ ACTIVITY: list[Declared[Activity]] = [
     Declared("ready", "1 once the model is loaded and the source can be read.", lambda a: a.ready),
     Declared("halted", "1 while learning waits for a person; absent otherwise.",
              lambda a: {a.halt_reason: 1} if a.halt_reason else {}, "reason"),
-    Declared("consumer_lag", "Records not yet learned.", lambda a: a.lag, "partition"),
-    Declared("consumer_lag_seconds", "How far learning is behind in time; 0 when caught up.",
+    Declared("consumer_lag", "Records not yet learned, or scored.", lambda a: a.lag, "partition"),
+    Declared("consumer_lag_seconds", "How far reading is behind in time; 0 when caught up.",
              lambda a: a.lag_seconds, "partition"),
     Declared("checkpoint_age_seconds", "Time since the last checkpoint; it grows on an idle topic.",
              lambda a: _age(a.checkpoint_time)),
@@ -154,7 +162,18 @@ REPLICA: list[Declared[ReplicaSnapshot]] = [
              lambda r: {reason: r.held_for == reason for reason in HOLD_REASONS}, "reason"),
     Declared("replica_held_seconds", "For how long it has refused them.", lambda r: r.held_seconds),
 ]
+
+# A scorer has these, those of a replica's model, and the worker's that are about reading a topic.
+SCORER: list[Declared[ScorerSnapshot]] = [
+    Declared("replica_ready", "1 while it has a model and can read and write its topics.",
+             lambda s: s.activity.ready),
+    Declared("replica_partitions", "Partitions that its consumer group has given it.", lambda s: s.partitions),
+    Declared("replica_assignments_total", "Times that it has joined its group.", lambda s: s.assignments),
+    Declared("unmatched_names", "Fields that a setting names, and that no message has ever had.",
+             lambda s: s.activity.unmatched_names, "setting"),
+]
 # fmt: on
+_OF_READING = ("skipped_total", "rejected_total", "consumer_lag", "consumer_lag_seconds")
 
 
 def exposition(snapshot: Snapshot, requests: Requests | None = None) -> bytes:
@@ -174,8 +193,13 @@ def exposition(snapshot: Snapshot, requests: Requests | None = None) -> bytes:
 
 
 def replica_exposition(snapshot: ReplicaSnapshot, requests: Requests) -> bytes:
-    """A replica's metrics, in the same format."""
+    """A replica's metrics, in the same format. A scorer is a replica too."""
     families = [*_families(REQUESTS + PREDICTIONS, [({}, requests)]), *_families(REPLICA, [({}, snapshot)])]
+    if scorer := snapshot.scorer:
+        families += _families(SCORER, [({}, scorer)])
+        families += _families(
+            [each for each in ACTIVITY if each.name in _OF_READING], [({}, scorer.activity)]
+        )
     return generate_latest(_WithProcessMetrics([*families, *_field_families(snapshot.fields)]))
 
 

@@ -11,6 +11,7 @@ from logitd.join_counts import JoinCounts
 from logitd.learn.ensemble import Member
 from logitd.model.model import Identity
 from logitd.observe.recent_outcomes import RecentOutcomes
+from logitd.outcomes import HINTS
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Activity:
     examples: int = 0
     skipped: int = 0
     rejected: dict[str, int] = field(default_factory=dict)  # has every reason, from the start
+    hints: dict[str, str] = field(default_factory=HINTS.copy)  # for each reason, as of its last rejections
     recent: RecentOutcomes = field(default_factory=RecentOutcomes)
     topic: str | None = None
     source_trouble: str | None = None  # why the source cannot be read
@@ -86,6 +88,15 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
+class ScorerSnapshot:
+    """What a replica that scores a topic has besides."""
+
+    activity: Activity
+    partitions: int
+    assignments: int
+
+
+@dataclass(frozen=True)
 class ReplicaSnapshot:
     """A replica."""
 
@@ -95,11 +106,16 @@ class ReplicaSnapshot:
     held_for: str | None = None  # why it holds back newer models
     held_seconds: float = 0.0
     fields: Sequence[FieldReading] = ()
+    scorer: ScorerSnapshot | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.scorer.activity.ready if self.scorer else self.model is not None
 
 
 @dataclass
 class Requests:
-    """What POST /predict has answered."""
+    """What POST /predict, or a scorer, has answered."""
 
     by_status: Counter[int] = field(default_factory=Counter)
     predictions: int = 0

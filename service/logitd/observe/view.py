@@ -6,7 +6,6 @@ from typing import Any
 from logitd.evaluate.quality import SIGNIFICANT_Z, Quality
 from logitd.observe.history import point_of
 from logitd.observe.snapshot import Activity, Learning, Snapshot
-from logitd.outcomes import HINTS
 
 # The same bounds as the alerts, so that the page and a pager agree.
 WARM_UP_EXAMPLES = 50_000
@@ -81,7 +80,10 @@ def _trouble(activity: Activity) -> Status | None:
         return "waiting", f"Waiting for {source}: {activity.source_trouble or 'it has not answered yet'}."
     if recent.rejected > max(FEWEST_REJECTED, REJECTED_SHARE * recent.counts.sum()):
         share, reason = recent.rejected / recent.counts.sum(), recent.commonest_reason
-        return "bad", f"{share:.0%} of the last messages were rejected, most as {reason}: {HINTS[reason]}."
+        return (
+            "bad",
+            f"{share:.0%} of the last messages were rejected, most as {reason}: {activity.hints[reason]}.",
+        )
     if activity.checkpoint_error:
         return "warning", f"Checkpoints fail, so what is learned is not saved: {activity.checkpoint_error}."
     return None

@@ -70,6 +70,7 @@ class Evaluation:
         self._model = _Candidate(model, join_on)
         self._rival = rival and _Candidate(rival, join_on)
         self._outcomes: Counter[Outcome] = Counter()
+        self._hints = dict(HINTS)
         self._scores: list[Scores] = []
         self._rival_logits: list[Array] = []
         self._segment_scores: dict[SegmentField, list[Array]] = {
@@ -79,6 +80,7 @@ class Evaluation:
     def take(self, batch: Batch) -> None:
         counts = np.bincount(batch.outcomes).tolist()
         self._outcomes += Counter({Outcome(outcome): count for outcome, count in enumerate(counts)})
+        self._hints |= batch.hints()
         examples = batch.examples
         if not examples.size:
             return
@@ -99,7 +101,7 @@ class Evaluation:
             outcome.reason: count for outcome, count in self._outcomes.items() if outcome > Outcome.SKIPPED
         }
         count = sum(len(scores.logits) for scores in self._scores)
-        _check_enough(count, rejected, self._outcomes[Outcome.SKIPPED])
+        _check_enough(count, rejected, self._outcomes[Outcome.SKIPPED], self._hints)
         self._model.check_fields("the model")
         scores = Scores(*map(np.concatenate, zip(*self._scores, strict=True)))
         quality = Quality(scores)
@@ -137,10 +139,10 @@ class Evaluation:
             yield from segments
 
 
-def _check_enough(examples: int, rejected: dict[str, int], skipped: int) -> None:
+def _check_enough(examples: int, rejected: dict[str, int], skipped: int, hints: dict[str, str]) -> None:
     if rejected:
         reason = max(rejected, key=rejected.__getitem__)
-        text = f"{sum(rejected.values()):,} messages were rejected, most as {reason}: {HINTS[reason]}"
+        text = f"{sum(rejected.values()):,} messages were rejected, most as {reason}: {hints[reason]}"
         if sum(rejected.values()) > examples:
             raise Refusal(text)
         log.warning("%s", text)

@@ -21,14 +21,14 @@ class Flood(Halt):
 
     def __init__(self, cause: str, ranges: dict[str, tuple[int, int]], names_files: bool) -> None:
         super().__init__("rejections", cause)
-        self._cause = cause
+        self.cause = cause
         self._ranges = ranges
         self._names_files = names_files
 
     def __str__(self) -> str:
         ranges = ",".join(f"{name}:{first}-{last}" for name, (first, last) in self._ranges.items())
         return (
-            f"{self._cause}. A restart reads them again; to pass over them, add --skip {shlex.quote(ranges)}"
+            f"{self.cause}. A restart reads them again; to pass over them, add --skip {shlex.quote(ranges)}"
         )
 
     def look_ahead(self, items: Iterable[Batch | Position | None]) -> None:
@@ -39,13 +39,13 @@ class Flood(Halt):
             for item in items:
                 if isinstance(item, Batch):
                     heard_at = time.monotonic()
-                    in_a_row = self._widen(item, in_a_row)
+                    in_a_row = self.widen(item, in_a_row)
                 now = time.monotonic()
                 if in_a_row >= FLOOD or now - started > LONGEST_LOOK or now - heard_at > LONGEST_WAIT:
                     return
 
-    def _widen(self, batch: Batch, in_a_row: int) -> int:
-        """Returns how many messages have passed since the last rejection of the flood."""
+    def widen(self, batch: Batch, in_a_row: int = 0) -> int:
+        """Take its rejections into the ranges. Returns how many messages have passed since the last of them."""
         (rejected,) = (batch.outcomes > Outcome.SKIPPED).nonzero()
         gaps = np.diff(rejected, prepend=-1 - in_a_row, append=len(batch.outcomes)) - 1
         count = int(np.append(gaps[:-1] >= FLOOD, True).argmax())

@@ -1,7 +1,5 @@
 """Recording what becomes of each message: learned, skipped or rejected. A flood of rejections is put back."""
 
-import logging
-import time
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,13 +10,11 @@ from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch
 from logitd.messages import Partition, Position
 from logitd.observe.snapshot import Activity
-from logitd.outcomes import HINTS, Outcome
+from logitd.outcomes import Outcome
 from logitd.run.flood_extent import Flood
+from logitd.run.rejections import RejectionReporter, count_outcomes, place_of, reasons_of
 from logitd.run.streaks import follow
-from logitd.sources.protocol import Rejection, Source
-
-log = logging.getLogger(__name__)
-LOGGED, LOG_SECONDS = 10, 60.0  # so many rejections are logged in so long
+from logitd.sources.protocol import Source
 
 
 class LedgerWriter:
@@ -31,8 +27,7 @@ class LedgerWriter:
         self._retries = ledger.retries.setdefault(source.kind, {})
         self._origins: dict[str, str] = {}  # of the partitions that have had a rejection in this run
         self._put_back = Streak()
-        self._log_allowance = 0
-        self._log_renewal = -LOG_SECONDS
+        self._rejections = RejectionReporter(activity)
 
     @property
     def position(self) -> Position:
@@ -74,8 +69,8 @@ class LedgerWriter:
         self._activity.examples += learned
         self._activity.recent = self._activity.recent.after(batch.new_outcomes)
         if learned < len(batch.outcomes):
-            self._count(batch.new_outcomes, self.ledger, self._activity)
-            self._report(batch, np.flatnonzero(batch.outcomes > Outcome.SKIPPED))
+            count_outcomes(batch.new_outcomes, self.ledger, self._activity)
+            self._rejections.report(batch, self._source)
         elif self._source.kind not in self.ledger.open_streaks:
             return
         turn = follow(self.streak, batch.outcomes)
@@ -105,7 +100,8 @@ class LedgerWriter:
         learned = streak.examples
         if unread:
             self._extend(streak, unread)
-            self._count(unread.outcomes[unread.outcomes > Outcome.SKIPPED], self._activity)
+            self._activity.hints |= unread.hints()
+            count_outcomes(unread.outcomes[unread.outcomes > Outcome.SKIPPED], self._activity)
         self._put_back = streak.model_copy(update={"examples": learned})
         return self._halt_for(streak)
 
@@ -113,71 +109,31 @@ class LedgerWriter:
         rejected = Counter(streak.rejected)
         ((reason, _),) = rejected.most_common(1)
         name, offsets = next(iter(streak.offsets.items()))
-        first = self._place(self._origins.get(name, f"partition {name}"), offsets[0])
+        first = place_of(self._source, self._origins.get(name, f"partition {name}"), offsets[0])
         names_files = self._source.kind == "files"
         ranges = {
             self._origins.get(name, name) if names_files else name: (min(offsets), max(offsets))
             for name, offsets in streak.offsets.items()
         }
         counts = f"{rejected.total():,} of {rejected.total() + streak.examples:,} messages were rejected"
-        return Flood(f"{counts} from {first} on, most as {reason}: {HINTS[reason]}", ranges, names_files)
+        return Flood(
+            f"{counts} from {first} on, most as {reason}: {self._activity.hints[reason]}", ranges, names_files
+        )
 
     def lags(self) -> tuple[dict[str, int], dict[str, float]]:
         """In records, and in seconds, by partition."""
-        cursors = dict(self.position.cursors)
-        due = time.time() - self._source.delay
-        ends = self._source.end_offsets().items()
-        records = {name: max(0, end - cursors[name].offset) for name, end in ends if name in cursors}
-        seconds = {
-            name: max(0.0, due - cursors[name].time / 1000) if lag else 0.0
-            for name, lag in records.items()
-            if not lag or cursors[name].time >= 0
-        }
-        return records, seconds
+        return self._source.lags(dict(self.position.cursors))
 
     def _extend(self, streak: Streak, batch: Batch) -> None:
         is_rejected = batch.outcomes > Outcome.SKIPPED
         streak.examples += int(np.count_nonzero(batch.outcomes == Outcome.EXAMPLE))
-        streak.rejected = dict(Counter(streak.rejected) + _reasons(batch.outcomes))
+        streak.rejected = dict(Counter(streak.rejected) + reasons_of(batch.outcomes))
         for partition, offset in _places(batch, is_rejected):
             self._origins[partition.name] = partition.origin
             streak.offsets.setdefault(partition.name, []).append(offset)
-
-    def _count(self, outcomes: Array, *totals: Ledger | Activity) -> None:
-        for counts in totals:
-            counts.skipped += int(np.count_nonzero(outcomes == Outcome.SKIPPED))
-            for reason, count in _reasons(outcomes).items():
-                counts.rejected[reason] = counts.rejected.get(reason, 0) + count
-
-    def _report(self, batch: Batch, rows: Array) -> None:
-        if not len(rows):
-            return
-        messages = batch.messages
-        rejections = [
-            Rejection(batch.first + row, Outcome(batch.outcomes[row]).reason) for row in rows.tolist()
-        ]
-        self._source.set_aside(messages, rejections)
-        if time.monotonic() >= self._log_renewal:
-            self._log_allowance = LOGGED
-            self._log_renewal = time.monotonic() + LOG_SECONDS
-        for index, reason in rejections[: self._log_allowance]:
-            self._log_allowance -= 1
-            place = self._place(messages.partition_of(index).origin, int(messages.offsets[index]))
-            more = "" if self._log_allowance else " (for a minute, more are only counted)"
-            log.warning("Rejected %s as %s: %s%s", place, reason, messages.hint(index, reason), more)
-
-    def _place(self, origin: str, offset: int) -> str:
-        return f"{origin} {'line' if self._source.kind == 'files' else 'offset'} {offset}"
 
 
 def _places(batch: Batch, chosen: Array) -> Iterator[tuple[Partition, int]]:
     partitions = batch.messages.partitions
     pairs = zip(batch.owners[chosen].tolist(), batch.offsets[chosen].tolist(), strict=True)
     return ((partitions[owner], offset) for owner, offset in pairs)
-
-
-def _reasons(outcomes: Array) -> Counter[str]:
-    counts = enumerate(np.bincount(outcomes).tolist())
-    return Counter(
-        {Outcome(outcome).reason: count for outcome, count in counts if count and outcome > Outcome.SKIPPED}
-    )

@@ -5,9 +5,13 @@ import time
 from contextlib import suppress
 from typing import Protocol
 
+from logitd import process
+from logitd.checkpoint.follow import StoreFollower
 from logitd.checkpoint.models import Loaded, ready_to_predict
+from logitd.checkpoint.series import checkpoints_at
 from logitd.faults import Refusal, Unavailable
 from logitd.http.answers import Served, warm_up
+from logitd.http.follow import WorkerFollower
 from logitd.observe.snapshot import ReplicaSnapshot
 from logitd.run.gate import Gate, doubt_about
 from logitd.settings.model import Settings
@@ -33,6 +37,15 @@ class Follower(Protocol):
         """Let the next `fetch` give a model that it has given before."""
 
 
+def follower_of(settings: Settings) -> Follower:
+    """--follow wins, since a state folder may be set for all commands at once."""
+    if settings.follow:
+        return WorkerFollower(settings.follow, settings.token, settings.model)
+    if settings.state_dir is None:
+        raise Refusal("--state-dir or --follow is needed: a worker's folder, or its address")
+    return StoreFollower(checkpoints_at(settings.state_dir), settings.model)
+
+
 class Replica:
     """A request keeps the model that it began with, so a swap disturbs none."""
 
@@ -42,11 +55,19 @@ class Replica:
         self._follower = follower
         self._negative_rate = settings.given("negative_rate")
         self._is_gated = settings.model in NEWEST  # a tag or a number is somebody's choice
+        self._is_numbered = settings.model.isdecimal()
         self._gate = Gate(settings.hold_seconds)
         self._requests = RequestWatch()
         self._trouble: str | None = None
         self._loaded_at = 0.0
         self._failures = 0
+
+    def keep_up(self) -> None:
+        """Look for new models until the process is asked to stop."""
+        while not process.stop.is_set():
+            if not (self.loaded and self._is_numbered):  # a numbered checkpoint never changes
+                process.unless_stopped(self.refresh)
+            time.sleep(self._follower.poll_seconds)
 
     def refresh(self) -> None:
         """Take up a new model if there is one. Until a sound one comes, the old one goes on serving."""

@@ -7,7 +7,6 @@ import numpy as np
 from logitd.decode.batches import Batch
 from logitd.faults import Halt, Refusal
 from logitd.observe.snapshot import Activity
-from logitd.outcomes import HINTS
 from logitd.run.name_watch import NameWatch
 
 log = logging.getLogger(__name__)
@@ -54,7 +53,9 @@ class Verdict:
         if self._rejected and (self.is_mostly_rejected or self._lacks_a_label()):
             reason = max(rejected, key=rejected.__getitem__)
             counts = f"{self._rejected:,} of {self.messages:,} messages were rejected"
-            return Halt("rejections", f"{counts}, most as {reason}: {HINTS[reason]}. {_UNUSED}")
+            return Halt(
+                "rejections", f"{counts}, most as {reason}: {self._activity.hints[reason]}. {_UNUSED}"
+            )
         if mistakes := self._names.mistakes():
             return Refusal(f"{'. '.join(map(self._names.describe, mistakes[:5]))}. {_UNUSED}")
         return Halt("all_skipped", f"{self._all_skipped}. {_UNUSED}")

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator
 
 from logitd.settings.group import Group
 
-Format = Literal["json", "csv", "tsv", "parquet", "vw", "libsvm", "avro"]
+Format = Literal["json", "csv", "tsv", "parquet", "vw", "libsvm", "avro", "protobuf"]
 TABLE_FORMATS = ("csv", "tsv", "parquet")
+SCHEMA_FORMATS = ("avro", "protobuf")
 
 
 class InputSettings(Group):

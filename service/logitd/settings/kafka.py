@@ -42,14 +42,25 @@ class KafkaSettings(Group):
     stop_at_end: bool = Field(False, description="Exit once caught up with the topic.")
     start_from: str = Field(
         "beginning",
-        description="Where a model that is new to the topic starts: beginning, end, or an ISO time "
-        "(UTC unless it says otherwise).",
+        description="Where a model or a group of scorers starts, if it is new to the topic: beginning, end, "
+        "or an ISO time (UTC unless it says otherwise).",
     )
     dead_letter_topic: TopicName = Field(None, description="A topic that gets each rejected message whole.")
     group: str | None = Field(
-        None, description="The consumer group that lag tools see our offsets in. Unset: logitd-TOPIC."
+        None,
+        description="The consumer group that holds our offsets. Unset: logitd-TOPIC, or for score, "
+        "logitd-score-TOPIC-OUTPUT_TOPIC.",
     )
-    schema_registry_url: str | None = Field(None, description="The Schema Registry, for --format avro.")
+    schema_registry_url: str | None = Field(None, description="The Schema Registry, for Avro and Protobuf.")
+    descriptor_set: Path | None = Field(
+        None, description="For Protobuf with no Schema Registry: the file of `protoc --descriptor_set_out`."
+    )
+    message_type: str | None = Field(
+        None, description="The type in that file that --topic holds. Unset: the only one that no other holds."
+    )
+    label_message_type: str | None = Field(
+        None, description="The type in that file that --label-topic holds."
+    )
     move_from: str | None = Field(
         None, description="Move the model to --topic from the topic with this id, as a halt printed it."
     )

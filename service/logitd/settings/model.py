@@ -17,6 +17,7 @@ from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
 from logitd.settings.quality import EvaluationSettings, HoldSettings, SegmentSettings
+from logitd.settings.score import ScoreSettings
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import ModelUseSettings, TagSettings
 
@@ -38,6 +39,7 @@ class Settings(
     StateSettings,
     KafkaSettings,
     JoinSettings,
+    ScoreSettings,
     InputSettings,
     ModelSettings,
     PassSettings,
@@ -78,6 +80,24 @@ class Settings(
         return self
 
     @model_validator(mode="after")
+    def _check_descriptor_set(self) -> Self:
+        if self.descriptor_set and self.format != "protobuf":
+            raise ValueError("--descriptor-set needs --format protobuf")
+        for name in ("message_type", "label_message_type"):
+            if getattr(self, name) and not self.descriptor_set:
+                raise ValueError(
+                    f"{flag(name)} needs --descriptor-set; a Schema Registry frame names its own type"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _check_output_topic(self) -> Self:
+        for name in ("topic", "label_topic", "dead_letter_topic"):
+            if self.output_topic and self.output_topic == getattr(self, name):
+                raise ValueError(f"--output-topic must differ from {flag(name)}")
+        return self
+
+    @model_validator(mode="after")
     def _check_label_topic(self) -> Self:
         if not self.label_topic:
             return self
@@ -91,7 +111,7 @@ class Settings(
             )
         if self.format in ("vw", "libsvm"):
             raise ValueError(
-                f"--format {self.format} has no field to join on; --label-topic needs JSON or Avro"
+                f"--format {self.format} has no field to join on; --label-topic needs JSON, Avro or Protobuf"
             )
         return self
 

@@ -29,7 +29,9 @@ class ModelUseSettings(Group):
         coerce_numbers_to_str=True,
         description="Which model to use: latest, best, a tag, or the number of a kept checkpoint.",
     )
-    follow: str | None = Field(None, description="For serve: the address of a worker whose models to serve.")
+    follow: str | None = Field(
+        None, description="For serve and score: the address of a worker whose models to use."
+    )
     output: Path | None = Field(None, description="For export: the file to write. Unset: standard output.")
     top: int = Field(20, ge=0, le=10_000, description="For inspect: how many fields and features to show.")
 

@@ -1,11 +1,12 @@
 """What the worker asks of a source."""
 
+import time
 from collections.abc import Iterator, Sequence
 from threading import Event
 from typing import NamedTuple
 
 from logitd.join_counts import JoinCounts
-from logitd.messages import Cursor, Messages, Position  # noqa: F401 (Learners pickled by 0.2.0 name Cursor here)
+from logitd.messages import Cursor, Messages, Position  # Learners pickled by 0.2.0 name Cursor here
 
 
 class Rejection(NamedTuple):
@@ -47,6 +48,18 @@ class Source:
     def end_offsets(self) -> dict[str, int]:
         """The last known end of each partition, for lag. Never blocks."""
         return {}
+
+    def lags(self, cursors: dict[str, Cursor]) -> tuple[dict[str, int], dict[str, float]]:
+        """How far these are behind, in records and in seconds."""
+        due = time.time() - self.delay
+        ends = self.end_offsets().items()
+        records = {name: max(0, end - cursors[name].offset) for name, end in ends if name in cursors}
+        seconds = {
+            name: max(0.0, due - cursors[name].time / 1000) if lag else 0.0
+            for name, lag in records.items()
+            if not lag or cursors[name].time >= 0
+        }
+        return records, seconds
 
     def compacted(self) -> int | None:
         """How many messages compaction had removed before they were read, if the stream is of such a kind."""

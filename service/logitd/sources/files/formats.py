@@ -7,7 +7,7 @@ from threading import Event
 from logitd.faults import Refusal
 from logitd.messages import Messages, syntax_of
 from logitd.read_ahead import read_ahead
-from logitd.settings.input import TABLE_FORMATS, Format
+from logitd.settings.input import SCHEMA_FORMATS, TABLE_FORMATS, Format
 from logitd.settings.model import Settings
 from logitd.sources.files.folders import path_values
 from logitd.sources.files.json_array import OPENING, ArrayAsLines
@@ -38,8 +38,9 @@ class FileReader:
         self._labelled = labelled
         self._format = settings.format or SUFFIXES.get(self.input.suffix, "json")
         self.syntax = syntax_of(self._format)
-        if self._format == "avro":
-            raise Refusal(f"{self.input.name}: Avro is read from topics only; save it as Parquet or JSON")
+        if self._format in SCHEMA_FORMATS:
+            name = self._format.capitalize()
+            raise Refusal(f"{self.input.name}: {name} is read from topics only; save it as Parquet or JSON")
         self.folder_values = (
             path_values(path) if self.syntax == "json" and self.input.size is not None else {}
         )

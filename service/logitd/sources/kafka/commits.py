@@ -12,6 +12,7 @@ from logitd.sources.kafka.errors import Backoff, raise_for_code
 from logitd.sources.kafka.wire.cluster import Cluster, topic_mismatch
 from logitd.sources.kafka.wire.connection import BrokerAddress
 
+WORKER_MARK = "logitd run"  # beside each offset, so that a scorer does not take them for its own
 _QUIET_TRIES = 8  # a cluster's first commit has to wait for the offsets topic; an idle connection gets closed
 
 
@@ -83,7 +84,9 @@ class OffsetCommitter(threading.Thread):
         raise_for_code(found.error_code, doing)
         kind = OffsetCommitRequest.OffsetCommitRequestTopic
         partitions = [
-            kind.OffsetCommitRequestPartition(partition_index=int(name), committed_offset=cursor.offset)
+            kind.OffsetCommitRequestPartition(
+                partition_index=int(name), committed_offset=cursor.offset, committed_metadata=WORKER_MARK
+            )
             for name, cursor in position.cursors.items()
         ]
         request = OffsetCommitRequest(

@@ -59,6 +59,7 @@ class DataLoss(Exception):
     last: int
     cause: str  # follows "offsets 5 to 9"
     resume: Cursor  # where reading goes on if the user accepts it
+    is_gone: bool = False  # no repair could bring it back
     prefix: str = ""  # of the names of its topic's partitions
 
     @property
@@ -82,10 +83,10 @@ def out_of_range(partition: int, cursor: Cursor, start: int, end: Cursor) -> Dat
     """The loss that explains why `cursor` is not in a log that now matches ours from `start` to `end`."""
     here = cursor.offset
     if here < start:
-        cause = "were deleted, by retention or by hand, before they were learned"
-        return DataLoss(partition, here, start - 1, cause, Cursor(start))
+        cause = "were deleted, by retention or by hand, before they were read"
+        return DataLoss(partition, here, start - 1, cause, Cursor(start), is_gone=True)
     if here > end.offset:
-        cause = "were learned, but the broker's log has since been cut back to before them"
-        return DataLoss(partition, end.offset, here - 1, cause, end)
-    cause = "were learned, but the broker has since replaced some of them"
-    return DataLoss(partition, min(start, here - 1), here - 1, cause, Cursor(here))
+        cause = "were read, but the broker's log has since been cut back to before them"
+        return DataLoss(partition, end.offset, here - 1, cause, end, is_gone=True)
+    cause = "were read, but the broker has since replaced some of them"
+    return DataLoss(partition, min(start, here - 1), here - 1, cause, Cursor(here), is_gone=True)

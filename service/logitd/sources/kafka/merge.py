@@ -26,9 +26,13 @@ Taken = list[tuple[Partition, list[Piece]]]
 
 
 class Merge:
-    """Waits for a partition that may hold more, and never for one that is read to its end."""
+    """Waits for a partition that may hold more, and never for one that is read to its end.
 
-    def __init__(self, buffer: TopicBuffer, stop_at_end: bool) -> None:
+    Unless it `keeps_order`, it waits for none.
+    """
+
+    def __init__(self, buffer: TopicBuffer, stop_at_end: bool, keeps_order: bool = True) -> None:
+        self._keeps_order = keeps_order
         self._buffer = buffer
         self._stop_at_end = stop_at_end
         self._all_silent_at = 0.0
@@ -63,7 +67,7 @@ class Merge:
     def _take(self) -> Taken:
         """Taking costs time for each partition. So while they are being filled, it is done only at intervals."""
         buffer = self._buffer
-        waited_for = self._to_wait_for()
+        waited_for = self._to_wait_for() if self._keeps_order else {}
         if buffer.wanted(waited_for) and time.monotonic() < self._taken_at + _TICK and not buffer.error:
             return []
         self._taken_at = time.monotonic()

@@ -9,7 +9,6 @@ from threading import Event
 from logitd.join_counts import JoinCounts
 from logitd.messages import Messages, Position
 from logitd.settings.model import Settings
-from logitd.settings.times import parse_time
 from logitd.sources.kafka.commits import OffsetCommitter
 from logitd.sources.kafka.dead_letters import DeadLetterQueue
 from logitd.sources.kafka.join.join import LabelJoin
@@ -20,7 +19,7 @@ from logitd.sources.kafka.supervisor import FetchSupervisor, may_move
 from logitd.sources.kafka.topic_buffer import TopicBuffer
 from logitd.sources.kafka.topic_config import ConfigProblem
 from logitd.sources.kafka.values import Stopped, ValueReader
-from logitd.sources.kafka.wire.cluster import EARLIEST, LAST_STABLE, required_topic
+from logitd.sources.kafka.wire.cluster import required_topic, start_of
 from logitd.sources.protocol import Rejection, Source
 
 log = logging.getLogger("logitd.kafka")
@@ -28,10 +27,13 @@ _WARNING_SECONDS = 60.0
 
 
 class KafkaSource(Source):
+    """With `is_assigned`, it reads for a group's member: the position's partitions, as they come, with no join."""
+
     kind = "kafka"
     topic: str
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, is_assigned: bool = False) -> None:
+        self._is_assigned = is_assigned
         self.topic = required_topic(settings)
         self._settings = settings
         self._values = ValueReader(settings)
@@ -39,7 +41,7 @@ class KafkaSource(Source):
         self._dead_letters = (
             DeadLetterQueue(settings, topic) if (topic := settings.dead_letter_topic) else None
         )
-        self.join = LabelJoin(settings, self._values) if settings.label_topic else None
+        self.join = LabelJoin(settings, self._values) if settings.label_topic and not is_assigned else None
         if self.join:
             self.join_on = settings.join_on
             self.delay = settings.window_seconds
@@ -53,13 +55,15 @@ class KafkaSource(Source):
         settings = self._settings
         labels = None if may_move(settings, position.identity) else position.labels
         self._buffer = TopicBuffer(position)
-        self._supervisor = FetchSupervisor(settings, self.topic, self._buffer, _start_of(settings))
+        self._supervisor = FetchSupervisor(
+            settings, self.topic, self._buffer, start_of(settings), self._is_assigned
+        )
         self._supervisor.start()
         self._ends = EndWatcher(settings, self.topic, self._buffer)
         self._ends.start()
         if not position.cursors or may_move(settings, position.identity):
             log.info("starting topic %s from: %s", self.topic, settings.start_from)
-        merge = Merge(self._buffer, settings.stop_at_end)
+        merge = Merge(self._buffer, settings.stop_at_end, keeps_order=not self._is_assigned)
         runs = merge.runs(stop)
         entries = (
             self.join.read(runs, labels, merge.is_caught_up, stop)
@@ -85,7 +89,7 @@ class KafkaSource(Source):
     def trouble(self) -> str | None:
         if self._supervisor and not self._supervisor.ready():
             return self._supervisor.backoff.last_cause
-        if self._values.is_waiting:
+        if self._values.is_waiting or (self.join and self.join.label_values.is_waiting):
             return "the Schema Registry does not answer"
         if self.join and not self.join.ready():
             return f"the label topic {self._settings.label_topic} cannot be read"
@@ -134,7 +138,7 @@ class KafkaSource(Source):
     ) -> Iterator[Messages | Position]:
         for run in runs:
             if run is not None:
-                yield run if isinstance(run, Position) else self._values.messages(run, stop)
+                yield from [run] if isinstance(run, Position) else self._values.runs(run, stop)
 
     def _tell_of_compaction(self) -> None:
         if more := self.compacted() - self._compacted_told:
@@ -143,9 +147,3 @@ class KafkaSource(Source):
             log.warning(
                 "compaction removed %s messages of topic %s before they were read", f"{more:,}", self.topic
             )
-
-
-def _start_of(settings: Settings) -> int:
-    """--start-from, as a broker takes it."""
-    named = {"beginning": EARLIEST, "end": LAST_STABLE}
-    return named.get(settings.start_from) or max(0, round(parse_time(settings.start_from).timestamp() * 1000))

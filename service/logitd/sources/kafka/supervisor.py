@@ -13,10 +13,8 @@ from logitd.sources.kafka.topic_buffer import TopicBuffer
 from logitd.sources.kafka.topic_config import ConfigProblem, config_problems
 from logitd.sources.kafka.wire.cluster import (
     EARLIEST,
-    LAST_STABLE,
     Cluster,
     TopicMetadata,
-    offsets_at,
     topic_mismatch,
 )
 from logitd.sources.kafka.wire.connection import BrokerAddress, Connection
@@ -29,15 +27,19 @@ class FetchSupervisor(threading.Thread):
     """Assigns partitions to fetchers, and replaces those that fail or whose metadata is stale.
 
     A buffer with no cursors is started at `start`: a time in milliseconds, `EARLIEST` or `LAST_STABLE`.
+    With `is_assigned`, only the buffer's own partitions are fetched, and records that are gone are given up.
     """
 
-    def __init__(self, settings: Settings, topic: str, buffer: TopicBuffer, start: int) -> None:
+    def __init__(
+        self, settings: Settings, topic: str, buffer: TopicBuffer, start: int, is_assigned: bool = False
+    ) -> None:
         super().__init__(name="kafka metadata", daemon=True)
         self.config_problems: list[ConfigProblem] = []
         self._settings = settings
         self._topic = topic
         self._buffer = buffer
         self._start = start
+        self._is_assigned = is_assigned
         self._cluster = Cluster(settings, topic)
         self._fetchers: dict[BrokerAddress, Fetcher] = {}
         self._wake_up = threading.Event()
@@ -102,7 +104,7 @@ class FetchSupervisor(threading.Thread):
             self._retire([at for at, (then, failures) in reports.items() if failures or then != metadata])
             failed = [(failure, then) for then, failures in reports.values() for failure in failures]
             self._handle_failures([failure for failure, then in failed if _stands(failure, then, metadata)])
-        if not self._buffer.is_verified:
+        if not (self._buffer.is_verified or self._is_assigned):
             self._check_config()
         self._buffer.is_verified = True
         self._start_fetchers(metadata)
@@ -125,7 +127,7 @@ class FetchSupervisor(threading.Thread):
         if must_stay and (cause := topic_mismatch(known, metadata.identity)):
             raise _topic_changed(known, cause)
         if metadata.leaders:
-            return metadata
+            return metadata.of_partitions(self._buffer.partitions) if self._is_assigned else metadata
         self._missing_since = missing_since
         if (
             must_stay
@@ -148,22 +150,15 @@ class FetchSupervisor(threading.Thread):
 
     def _start_topic(self, metadata: TopicMetadata) -> None:
         self._retire(list(self._fetchers))
-        metadata.check_leaders()
-        earliest = self._offsets(metadata, EARLIEST)
-        ends = self._offsets(metadata, LAST_STABLE)
-        found = self._offsets(metadata, self._start)
-        starts = {number: Cursor(offset if offset >= 0 else ends[number]) for number, offset in found.items()}
+        earliest = self._cluster.offsets(metadata, EARLIEST)
+        starts = {
+            number: Cursor(offset) for number, offset in self._cluster.offsets(metadata, self._start).items()
+        }
         with self._buffer.changed:
             self._buffer.begin(metadata.identity, starts)
             for number, start in starts.items():
                 if 0 < start.offset <= earliest[number]:  # earlier records that were wanted may be gone
                     self._buffer.partitions[number].pass_loss(start)
-
-    def _offsets(self, metadata: TopicMetadata, when: int) -> dict[int, int]:
-        offsets: dict[int, int] = {}
-        for address, partitions in metadata.by_leader().items():
-            offsets |= offsets_at(self._cluster.at(address), metadata, partitions, when)
-        return offsets
 
     def _handle_failures(self, failures: list[Exception]) -> None:
         for failure in failures:
@@ -171,10 +166,12 @@ class FetchSupervisor(threading.Thread):
                 raise failure
         buffer = self._buffer
         lost = [replace(each, prefix=buffer.prefix) for each in failures if isinstance(each, DataLoss)]
-        if any(loss.name not in self._settings.accept_loss for loss in lost):
+        accepted = self._settings.accept_loss
+        if not all(loss.name in accepted or (loss.is_gone and self._is_assigned) for loss in lost):
             raise data_loss_halt(lost)
         for loss in lost:
-            log.warning("giving up %s, as --accept-loss says: they %s", loss.name, loss.cause)
+            why = ", as --accept-loss says" * (loss.name in accepted)
+            log.warning("giving up %s%s: they %s", loss.name, why, loss.cause)
             with buffer.changed:
                 buffer.losses = list(dict.fromkeys([*buffer.losses, loss.name]))
                 buffer.partitions[loss.partition].pass_loss(loss.resume)

@@ -42,6 +42,8 @@ class LabelJoin:
         self.counts = JoinCounts(settings.window_seconds)
         self._settings = settings
         self._values = values
+        is_one_topic = settings.label_topic == settings.topic
+        self.label_values = values if is_one_topic else ValueReader(settings, "label_message_type")
         self._window = round(1000 * settings.window_seconds)
         self._audit = LabelAudit(self.counts, self._window)
         self._is_open = False
@@ -68,7 +70,7 @@ class LabelJoin:
             elif isinstance(run, Position):
                 yield replace(run, labels=saved)
             elif not len(run):
-                yield replace(self._values.messages(run, stop), label_position=saved)
+                yield replace(self._values.first_run(run, stop), label_position=saved)
             else:
                 for messages in self._when_final(run, stop):
                     saved = messages.label_position
@@ -79,7 +81,7 @@ class LabelJoin:
             self._report(stop)
 
     def ready(self) -> bool:
-        return self._is_open and self._labels.ready()
+        return self._is_open and self._labels.ready() and not self.label_values.is_waiting
 
     def close(self) -> None:
         if self._is_open:
@@ -96,7 +98,7 @@ class LabelJoin:
 
     def _open(self, start: LabelPosition) -> None:
         self.close()
-        self._labels = LabelReader(self._settings, start, self._values, self.counts, self._audit)
+        self._labels = LabelReader(self._settings, start, self.label_values, self.counts, self._audit)
         self._is_open = True
 
     def _idle(self, is_caught_up: bool, stop: Event) -> None:
@@ -117,9 +119,9 @@ class LabelJoin:
         while first < len(times) and self._wait_for(times[first:], stop):
             closes = np.maximum.accumulate(times[first:]) + self._window
             last = first + int(closes.searchsorted(self._labels.complete_until(), "right"))
-            yield self._labelled(run[first:last], times[first:last], stop)
+            yield (messages := self._labelled(run[first:last], times[first:last], stop))
             self._settle()
-            first = last
+            first += len(messages.offsets)
 
     def _hold_labels_for(self, times: Array) -> None:
         """Forget the labels that these examples no longer need, or go back for those that they need again."""
@@ -167,7 +169,8 @@ class LabelJoin:
         return bool(times[0] > max(self._labelled_until, np.median(following)) + CLOCK_SLACK_MS)
 
     def _labelled(self, records: Records, times: Array, stop: Event) -> Messages:
-        messages = self._values.messages(records, stop)
+        messages = self._values.first_run(records, stop)
+        times = times[: len(messages.offsets)]
         is_lost = np.zeros(len(times), bool)
         for first, last in self._labels.gaps:
             is_lost |= (times + self._window >= first) & (times - EARLY_MS < last)

@@ -14,7 +14,7 @@ from logitd.decode.examples import Examples
 from logitd.faults import Halt
 from logitd.join_counts import JoinCounts
 from logitd.messages import Cursor, LabelPosition, Partition, Position
-from logitd.outcomes import HINTS, Outcome
+from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff
@@ -32,9 +32,7 @@ from logitd.sources.skips import with_skips
 PREFIX = "labels/"  # of the label partitions' names, as --skip and --accept-loss take them
 MOST_UNREADABLE = 100  # in a row on one partition
 FEW_UNREADABLE = 3  # enough, if none could be read
-_HINTS = HINTS | {
-    "missing_id": "it has no string or number to join on; check --label-join-on and --label-where"
-}
+_NO_ID = "it has no string or number to join on; check --label-join-on and --label-where"
 
 
 class LabelReader:
@@ -152,10 +150,12 @@ class LabelReader:
                 progress.note_loss()
             elif records := replace(gathered([piece.records for piece in group]), partitions=(partition,)):
                 records.columns[OWNER] = 0
-                messages = with_skips(self._settings.skip, self._values.messages(records, stop))
-                for batch in batches(self._decoder, messages, lambda: self._decoded):
-                    self._note_unreadable(batch, progress)
-                    self._add(batch.examples.ids, records.columns[TIME, batch.example_indices])
+                for run in self._values.runs(records, stop):
+                    for batch in batches(
+                        self._decoder, with_skips(self._settings.skip, run), lambda: self._decoded
+                    ):
+                        self._note_unreadable(batch, progress)
+                        self._add(batch.examples.ids, run.raw.columns[TIME, batch.example_indices])
                 self._note_gaps(progress.note_records(records.columns[TIME], records.columns[OFFSET]))
 
     def _add(self, ids: Array, times: Array) -> None:
@@ -181,7 +181,8 @@ class LabelReader:
         (floods,) = (in_a_row >= MOST_UNREADABLE).nonzero()
         row = floods[0] if len(floods) else rejected[0]
         reason = Outcome(batch.outcomes[row]).reason
-        place = f"{batch.messages.partitions[0].origin} offset {batch.offsets[row]}, as {reason}: {_HINTS[reason]}"
+        hint = _NO_ID if reason == "missing_id" else batch.messages.hint(batch.first + row, reason)
+        place = f"{batch.messages.partitions[0].origin} offset {batch.offsets[row]}, as {reason}: {hint}"
         if len(floods):
             raise self._unreadable(f"{MOST_UNREADABLE} label messages in a row cannot be read, up to {place}")
         self._first_unreadable = self._first_unreadable or place

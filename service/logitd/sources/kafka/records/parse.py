@@ -4,10 +4,10 @@ import numpy as np
 
 from logitd.compiled.jit import Array, at, inline, kernel
 from logitd.sources.kafka.records.records import END, KEY, OFFSET, ROWS, START, TAIL, TIME, Records
+from logitd.sources.kafka.records.varints import read_zigzag
 
 _SMALLEST_RECORD = 7
 _BROKEN = -(2**40)  # below any length or delta, and harmless to add to a position
-_ALL_BUT_SIGN = 2**63 - 1
 
 
 def parse_records(data: Array, batches: Array, wanted: int, strip_frame: bool) -> tuple[Records, int]:
@@ -23,15 +23,8 @@ def parse_records(data: Array, batches: Array, wanted: int, strip_frame: bool) -
 @inline
 def _varlong(data: Array, position: int, end: int) -> tuple[int, int]:
     """A zigzag number and the position after it; `_BROKEN` if it overruns."""
-    value = shift = 0
-    while position < end and shift < 70:
-        byte = data[at(position)]
-        position += 1
-        value |= (byte & 127) << shift
-        if byte < 128:
-            return (value >> 1 & _ALL_BUT_SIGN) ^ -(value & 1), position
-        shift += 7
-    return _BROKEN, end
+    value, position = read_zigzag(data, position, end)
+    return (value, position) if position <= end else (_BROKEN, end)
 
 
 @inline
@@ -42,7 +35,7 @@ def _varint(data: Array, position: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _span(data: Array, position: int, end: int) -> tuple[int, int]:
+def field_span(data: Array, position: int, end: int) -> tuple[int, int]:
     """The bytes of a field that may be null. If they overrun, they end past `end`, as do all that follow."""
     size, start = _varint(data, position, end)
     return start, start + max(size, 0) if size >= -1 else end + 1
@@ -52,17 +45,17 @@ def _span(data: Array, position: int, end: int) -> tuple[int, int]:
 def _headers_fit(data: Array, position: int, end: int) -> bool:
     count, position = _varint(data, position, end)
     while count > 0 and position < end:
-        position = _span(data, _span(data, position, end)[1], end)[1]
+        position = field_span(data, field_span(data, position, end)[1], end)[1]
         count -= 1
     return count == 0 and position == end
 
 
 @inline
-def _frame_size(data: Array, start: int, end: int) -> int:
+def frame_size(data: Array, start: int, end: int) -> int:
     """The size of a Schema Registry frame: a 0 and an id, or a 1 and a GUID. No JSON begins with either."""
-    if end - start > 5 and data[at(start)] == 0:
+    if end - start >= 5 and data[at(start)] == 0:
         return 5
-    return 17 if end - start > 17 and data[at(start)] == 1 else 0
+    return 17 if end - start >= 17 and data[at(start)] == 1 else 0
 
 
 @kernel
@@ -76,19 +69,20 @@ def _parse_records(
         tail = batch.start
         previous = -1
         for _ in range(batch.count):
-            position, tail = _span(data, tail, batch.end)
+            position, tail = field_span(data, tail, batch.end)
             if tail > batch.end:
                 return before, index
             later, position = _varlong(data, position + 1, tail)  # past the attributes
             delta, key = _varint(data, position, tail)
-            start, end = _span(data, _span(data, key, tail)[1], tail)
+            start, end = field_span(data, field_span(data, key, tail)[1], tail)
             if not (previous < delta <= batch.last - batch.first and _headers_fit(data, end, tail)):
                 return before, index
             previous = delta
             if batch.first + delta >= wanted:
                 column = at(count)
                 found[KEY, column] = key
-                found[START, column] = start + _frame_size(data, start, end) if strip_frame else start
+                # A frame alone stays, or the value would pass for a tombstone.
+                found[START, column] = start + frame_size(data, start, end - 1) if strip_frame else start
                 found[END, column] = end
                 found[TAIL, column] = tail
                 found[OFFSET, column] = batch.first + delta

@@ -8,7 +8,7 @@ import numpy as np
 from kafka.record.util import decode_varint
 
 from logitd.compiled.jit import Array
-from logitd.messages import Partition
+from logitd.messages import Messages, Partition
 
 # The rows of `Records.columns`. A record runs from KEY to TAIL, and its value from START to END.
 ROWS = 8
@@ -46,6 +46,19 @@ class Records:
         key, position = _field(encoded, 0)
         value, position = _field(encoded, position)
         return KafkaRecord(key, value, headers(encoded[position:]))
+
+    def tombstones(self) -> Array:
+        """A mask of those with no value. The length before it is then -1, and 0 before an empty one."""
+        starts, ends = self.columns[START], self.columns[END]
+        found: Array = starts == ends
+        found[found] = self.data[starts[found] - 1] != 0
+        return found
+
+    def messages(self) -> Messages:
+        """Their values as they are, in their places."""
+        starts, ends, offsets, owners = self.columns[[START, END, OFFSET, OWNER]]
+        stamps = self.columns[TIME : TIES + 1]
+        return Messages(self.data, starts, ends, offsets, owners, self.partitions, stamps=stamps, raw=self)
 
     def extent(self) -> slice:
         """The part of the buffer that they take, while they are in one partition's order."""

@@ -9,19 +9,20 @@ from logitd.faults import Refusal
 from logitd.sources.kafka.errors import log, raise_for_code
 from logitd.sources.kafka.wire.cluster import Cluster, TopicMetadata
 
+DEFAULT_PARTITIONS = -1  # as many as the broker gives a new topic
 _TOPIC_RESOURCE = 2
 _CREATE_TIMEOUT_MS = 4000
 _CONFIG_REFUSED = (errors.PolicyViolationError.errno, errors.InvalidConfigurationError.errno)
 
 
-def create_topic(cluster: Cluster, metadata: TopicMetadata, config: dict[str, str]) -> None:
-    """Make a missing topic, with the broker's default partitions and replicas, and `config` if it is allowed."""
-    result = _create(cluster, metadata, config)
+def create_topic(cluster: Cluster, metadata: TopicMetadata, config: dict[str, str], partitions: int) -> None:
+    """Make a missing topic, with the broker's default replicas, and `config` if it is allowed."""
+    result = _create(cluster, metadata, config, partitions)
     if config and result.error_code in _CONFIG_REFUSED:
         log.warning(
             "topic %s gets the cluster's defaults, since the broker says: %s", metadata.topic, _words(result)
         )
-        result = _create(cluster, metadata, {})
+        result = _create(cluster, metadata, {}, partitions)
     error = errors.for_code(result.error_code)
     if not result.error_code or error is errors.TopicAlreadyExistsError:
         return
@@ -39,11 +40,11 @@ def topic_config(cluster: Cluster, topic: str, names: list[str]) -> dict[str, st
     return {entry.name: entry.value for entry in result.configs if entry.value is not None}
 
 
-def _create(cluster: Cluster, metadata: TopicMetadata, config: dict[str, str]) -> Any:
+def _create(cluster: Cluster, metadata: TopicMetadata, config: dict[str, str], partitions: int) -> Any:
     kind = CreateTopicsRequest.CreatableTopic
     configs = [kind.CreatableTopicConfig(name=name, value=value) for name, value in config.items()]
     topic = kind(
-        name=metadata.topic, num_partitions=-1, replication_factor=-1, assignments=[], configs=configs
+        name=metadata.topic, num_partitions=partitions, replication_factor=-1, assignments=[], configs=configs
     )
     request = CreateTopicsRequest(topics=[topic], timeout_ms=_CREATE_TIMEOUT_MS)
     ask = cluster.at(metadata.controller).ask if metadata.controller else cluster.ask_any

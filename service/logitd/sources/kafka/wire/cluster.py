@@ -14,6 +14,7 @@ from logitd.faults import Refusal, Unavailable
 from logitd.settings.join import JoinSettings
 from logitd.settings.kafka import host_and_port
 from logitd.settings.model import Settings, flag
+from logitd.settings.times import parse_time
 from logitd.sources.kafka.errors import raise_for_code
 from logitd.sources.kafka.wire.connection import BrokerAddress, Connection
 from logitd.sources.kafka.wire.security import check_files
@@ -33,6 +34,12 @@ def required_topic(settings: Settings) -> str:
         raise Refusal(f"{flag(min(given))} needs --label-topic")
     check_files(settings)
     return settings.topic
+
+
+def start_of(settings: Settings) -> int:
+    """--start-from, as a broker takes it."""
+    named = {"beginning": EARLIEST, "end": LAST_STABLE}
+    return named.get(settings.start_from) or max(0, round(parse_time(settings.start_from).timestamp() * 1000))
 
 
 class PartitionLeader(NamedTuple):
@@ -67,6 +74,10 @@ class TopicMetadata:
             if leader:
                 led.setdefault(leader.address, []).append(partition)
         return led
+
+    def of_partitions(self, numbers: Iterable[int]) -> "TopicMetadata":
+        """As if the topic had just these partitions."""
+        return replace(self, leaders={number: self.leaders.get(number) for number in numbers})
 
     def check_leaders(self) -> None:
         """Raises `Unavailable` unless every partition has a leader."""
@@ -113,6 +124,18 @@ class Cluster:
     def metadata(self) -> TopicMetadata:
         """The topic as the next broker sees it, less what another has already shown to be out of date."""
         return self._in_turn(self._metadata_from)
+
+    def offsets(self, metadata: TopicMetadata, when: int) -> dict[int, int]:
+        """Each partition's first offset from `when` on, or its end if it has none."""
+        metadata.check_leaders()
+        offsets: dict[int, int] = {}
+        for address, partitions in metadata.by_leader().items():
+            ends = offsets_at(
+                self.at(address), metadata, partitions, LAST_STABLE
+            )  # first, so as to miss nothing
+            found = offsets_at(self.at(address), metadata, partitions, when)
+            offsets |= {number: offset if offset >= 0 else ends[number] for number, offset in found.items()}
+        return offsets
 
     def confirms_no_topic(self) -> bool:
         """Whether two brokers, or the only one, have said that the topic does not exist."""

@@ -52,18 +52,24 @@ def _load(what: str, load: Callable[[], Any]) -> Any:
 
 def mechanism(settings: SecuritySettings, host: str) -> Any:
     """kafka-python's side of one SASL exchange."""
-    name = settings.sasl_mechanism or ""
-    user = settings.sasl_username or ""
-    if name.startswith("SCRAM"):
-        user = user.replace("=", "=3D").replace(",", "=2C")  # RFC 5802; the library leaves this out
-    return get_sasl_mechanism(name)(
+    return get_sasl_mechanism(settings.sasl_mechanism)(
         host=host,
         security_protocol=settings.security_protocol.replace("SASL_PLAINTEXT", ""),  # or each login warns
-        sasl_mechanism=name,
-        sasl_plain_username=user,
-        sasl_plain_password=settings.secret("sasl_password"),
-        sasl_oauth_token_provider=_TokenProvider(settings),
+        **login_config(settings),
     )
+
+
+def login_config(settings: SecuritySettings) -> dict[str, Any]:
+    """The credentials, by kafka-python's names for them."""
+    user = settings.sasl_username or ""
+    if (settings.sasl_mechanism or "").startswith("SCRAM"):
+        user = user.replace("=", "=3D").replace(",", "=2C")  # RFC 5802; the library leaves this out
+    return {
+        "sasl_mechanism": settings.sasl_mechanism,
+        "sasl_plain_username": user,
+        "sasl_plain_password": settings.secret("sasl_password"),
+        "sasl_oauth_token_provider": _TokenProvider(settings),
+    }
 
 
 def next_step(exchange: Any, logins: Logins) -> bytes:

@@ -1,0 +1,1 @@
+"""`logitd score`: a prediction for each message of a topic, written to another topic."""
