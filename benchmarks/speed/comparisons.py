@@ -51,7 +51,8 @@ def _on_topics(lab: Lab) -> Iterator[Comparison]:
             f"run, {partitions:,} partitions in time order", partial(_partitions, lab, partitions)
         )
     yield Comparison("run --label-topic", partial(join.contenders, lab))
-    yield Comparison("run, Avro", partial(_avro, lab))
+    yield Comparison("run, Avro", partial(_with_schema, lab, "avro"))
+    yield Comparison("run, Protobuf", partial(_with_schema, lab, "protobuf"))
 
 
 def _on_files(lab: Lab) -> Iterator[Comparison]:
@@ -62,6 +63,12 @@ def _on_files(lab: Lab) -> Iterator[Comparison]:
 
 def _in_use(lab: Lab) -> Iterator[Comparison]:
     yield Comparison("predict FILE", partial(_predict, lab, lab.data(CLICKS, OTHER_EXAMPLES)))
+    for work, data in {
+        "click log": lab.data(CLICKS, MAIN_EXAMPLES),
+        "48 partitions": lab.data(CLICKS, MAIN_EXAMPLES)._replace(partitions=48),
+        "five small fields": lab.data(shapes.SMALL, MAIN_EXAMPLES),
+    }.items():
+        yield Comparison(f"score, {work}", partial(_score, lab, data))
     yield Comparison("POST /predict, one example", partial(serving.contenders, lab, 1, 3000))
     yield Comparison("POST /predict, 100 examples", partial(serving.contenders, lab, 100, 300))
     yield Comparison("Learner.learn_one", partial(_library, lab, "learn_one", "River"))
@@ -102,15 +109,21 @@ def _real_stream(lab: Lab, path: Path, stack: ExitStack) -> Contenders:
 
 def _river_on(lab: Lab, name: str, data: Data, layout: str, *schema: Any) -> Contender:
     return who.program(
-        name, lab.scaled(RIVER_EXAMPLES), "river_on_topic", *_where(lab, data, layout), *schema
+        name, lab.scaled(RIVER_EXAMPLES), "river_on_topic", *_where(lab, data, layout), layout, *schema
     )
 
 
-def _avro(lab: Lab, stack: ExitStack) -> Contenders:
-    data, schema = lab.data(CLICKS, 100_000), json.dumps(shapes.avro_schema())
-    registry = stack.enter_context(StandIn(lambda *_: (200, {"schema": schema})))
-    ours = who.our_run(lab, data, "--format", "avro", "--schema-registry-url", registry.url, layout="avro")
-    return ours, _river_on(lab, "fastavro with River", data, "avro", schema)
+def _with_schema(lab: Lab, format: str, stack: ExitStack) -> Contenders:
+    data = lab.data(CLICKS, OTHER_EXAMPLES)
+    schema = json.dumps(shapes.avro_schema()) if format == "avro" else shapes.protobuf_schema()
+    registry = stack.enter_context(
+        StandIn(lambda *_: (200, {"schema": schema, "schemaType": format.upper()}))
+    )
+    return (
+        who.our_run(lab, data, "--format", format, "--schema-registry-url", registry.url, layout=format),
+        _river_on(lab, f"{'fastavro' if format == 'avro' else 'protobuf'} with River", data, format, schema),
+        replace(who.our_run(lab, data), name="logitd on JSON"),
+    )
 
 
 def _train(lab: Lab, data: Data, _: ExitStack) -> Contenders:
@@ -134,10 +147,21 @@ def _cross(lab: Lab, data: Data, _: ExitStack) -> Contenders:
     return who.our_train(lab, data, "json", "--cross", shapes.CROSSES), peer
 
 
-def _predict(lab: Lab, data: Data, _: ExitStack) -> Contenders:
-    state, model = lab.folder / "trained", lab.folder / "model.vw"
+def _trained(lab: Lab, data: Data) -> tuple[Path, Path]:
+    """Our state folder, and Vowpal Wabbit's model."""
+    state, model = lab.folder / f"trained-{data.shape.name}", lab.folder / "model.vw"
     who.learn("train", lab.file(data, "json"), "--state-dir", state)
     who.vw([*who.VW, *who.VW_BITS, "-d", lab.file(data, "vw"), "-f", model])
+    return state, model
+
+
+def _score(lab: Lab, data: Data, _: ExitStack) -> Contenders:
+    state, model = _trained(lab, lab.data(data.shape, OTHER_EXAMPLES))
+    return who.our_score(lab, data, state), who.vw_between_topics(lab, data, model)
+
+
+def _predict(lab: Lab, data: Data, _: ExitStack) -> Contenders:
+    state, model = _trained(lab, data)
     flags = ["-t", "-i", model, "-p", lab.folder / "predictions"]
     return who.our_predict(lab, data, state), who.vw_on_file(lab, data, *flags, name="vw -t")
 

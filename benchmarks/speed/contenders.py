@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed.lab import Data, Lab
+from benchmarks.speed.lab import FEW, Data, Lab
 from benchmarks.speed.timing import Contender, Timing, timed
 from tests.support.cli import command
 
@@ -60,6 +60,23 @@ def our_predict(lab: Lab, data: Data, state: Path) -> Contender:
     return from_command("logitd", data, run, "predict")
 
 
+def our_score(lab: Lab, data: Data, state: Path) -> Contender:
+    """The label stands for an id, as a field to keep."""
+
+    def run(data: Data) -> Timing:
+        output = ["--output-topic", lab.empty_topic(data.partitions), "--keep", "label"]
+        seconds, done = timed(
+            command(
+                "score", *topic_flags(lab, data), *output, "--state-dir", state, "--stop-at-end", "--json"
+            )
+        )
+        return Timing(json.loads(done.stdout)["predictions"], seconds)
+
+    lab.topic(data, "json")
+    few = data._replace(count=FEW)  # of the same shape, since a scorer rejects what its model does not know
+    return Contender("logitd", data.count, lambda: run(data), lambda: run(few), "score")
+
+
 def our_produce(lab: Lab, data: Data) -> Contender:
     def run(data: Data) -> Timing:
         topic = ["--bootstrap-servers", lab.broker.address, "--topic", lab.empty_topic()]
@@ -80,11 +97,30 @@ def vw_on_file(lab: Lab, data: Data, *flags: Any, layout: str = "vw", name: str 
     return from_command(name, data, lambda data: vw([*VW, *flags, "-d", lab.file(data, layout)]), *flags)
 
 
+def _kcat_reading(lab: Lab, data: Data, layout: str) -> list[str]:
+    tls = ["security.protocol=ssl", f"ssl.ca.location={lab.authority}"] if data.tls else []
+    kcat = ["kcat", "-C", "-e", "-q", "-b", lab.address(data), "-t", lab.topic(data, layout)]
+    return kcat + [f"-X{setting}" for setting in KCAT_TUNING + tls]
+
+
+def vw_between_topics(lab: Lab, data: Data, model: Path) -> Contender:
+    def run(data: Data) -> Timing:
+        scorer = [*VW, "-t", "-i", str(model), "--link", "logistic", "-d", "/dev/stdin", "-p", "/dev/fd/3"]
+        writer = ["kcat", "-P", "-b", lab.broker.address, "-t", lab.empty_topic(data.partitions)]
+        stages = (
+            shlex.join(_kcat_reading(lab, data, "vw")),
+            f"{shlex.join(scorer)} 3>&1 1>&2",
+            shlex.join(writer),
+        )
+        return vw(["bash", "-o", "pipefail", "-c", " | ".join(stages)])._replace(log_loss=None)
+
+    lab.topic(data, "vw")
+    return from_command("kcat | vw -t | kcat", data, run)
+
+
 def vw_on_topic(lab: Lab, data: Data, layout: str = "vw") -> Contender:
     def run(data: Data) -> Timing:
-        tls = ["security.protocol=ssl", f"ssl.ca.location={lab.authority}"] if data.tls else []
-        kcat = ["kcat", "-C", "-e", "-q", "-b", lab.address(data), "-t", lab.topic(data, layout)]
-        kcat += [f"-X{setting}" for setting in KCAT_TUNING + tls]
+        kcat = _kcat_reading(lab, data, layout)
         learner = VW + VW_BITS + ["-d", "/dev/stdin"] + (VW_JSON if layout == "vw.json" else [])
         return vw(["sh", "-c", f"{shlex.join(kcat)} | {shlex.join(learner)}"])
 

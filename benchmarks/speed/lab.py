@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives import serialization
 
 from benchmarks.speed import shapes
 from benchmarks.speed.shapes import Shape
+from logitd.settings.input import SCHEMA_FORMATS
 from logitd.sources import clicks
 from tests.support.broker import Broker
 
@@ -104,7 +105,7 @@ class Lab(ExitStack):
             tuning = ["batch.size=16384", f"batch.num.messages={data.batch_records}", "linger.ms=50"]
             fill = ["kcat", "-P", "-b", self.broker.address, "-t", topic, "-z", data.codec]
             fill += [f"-X{each}" for each in [*tuning, "sticky.partitioning.linger.ms=0"]]
-            fill += ["-D", shapes.AVRO_END.decode()] if layout == "avro" else []
+            fill += ["-D", shapes.BINARY_END.decode()] if layout in SCHEMA_FORMATS else []
             subprocess.run([*fill, "-l", self.file(data, layout)], check=True)
         return self._topics[data, layout]
 

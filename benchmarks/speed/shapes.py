@@ -1,5 +1,6 @@
 """The streams that are timed. All are synthetic, but for those of --data."""
 
+import base64
 import functools
 import gzip
 import io
@@ -11,11 +12,15 @@ from typing import Any, NamedTuple
 import fastavro
 import numpy as np
 import orjson
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from benchmarks.speed.programs.protobuf_class import protobuf_class
+from logitd.settings.input import SCHEMA_FORMATS
 from logitd.sources.clicks import SHOP, ClickField, ClickLog
 
 Example = dict[str, Any]
-AVRO_END = b"<end of message>"
+BINARY_END = b"<end of message>"
+FRAME = b"\0\0\0\0\1"  # Confluent's, for schema 1
 CROSSES = "cat3:cat2*,cat4:cat2*"  # 16 pairs; in vw's layout, the namespaces a and b
 ID_FIELDS = 5
 RETURN_PERIOD = 16
@@ -48,9 +53,24 @@ def avro_schema() -> dict[str, Any]:
     return {"type": "record", "name": "Click", "fields": parts}
 
 
+def protobuf_schema() -> str:
+    """As a Schema Registry gives it."""
+    fields = [
+        {"name": each.name, "number": number, "type": "TYPE_INT64" if each.is_count else "TYPE_STRING"}
+        for number, each in enumerate(_click_log().fields, 1)
+    ]
+    parts = [
+        {"name": "label", "number": 1, "type": "TYPE_INT32"},
+        {"name": "features", "number": 2, "type_name": ".Features"},
+    ]
+    types = [{"name": "Click", "field": parts}, {"name": "Features", "field": fields}]
+    file = FileDescriptorProto(name="click.proto", syntax="proto3", message_type=types)
+    return base64.b64encode(file.SerializeToString()).decode()
+
+
 def _clicks(start: int, stop: int, layout: Any) -> bytes:
-    if layout == "avro":
-        return _as_avro(_clicks(start, stop, "json"))
+    if layout in SCHEMA_FORMATS:
+        return (_as_avro if layout == "avro" else _as_protobuf)(_clicks(start, stop, "json"))
     if layout == "vw.json":
         text = _clicks(start, stop, "json")
         return text.replace(b'{"label":0', b'{"_label":-1').replace(b'{"label"', b'{"_label"')
@@ -66,10 +86,16 @@ def _clicks(start: int, stop: int, layout: Any) -> bytes:
 def _as_avro(lines: bytes) -> bytes:
     schema, out = fastavro.parse_schema(avro_schema()), io.BytesIO()
     for line in lines.splitlines():
-        out.write(b"\0\0\0\0\1")  # Confluent's framing, for schema 1
+        out.write(FRAME)
         fastavro.schemaless_writer(out, schema, orjson.loads(line))
-        out.write(AVRO_END)
+        out.write(BINARY_END)
     return out.getvalue()
+
+
+def _as_protobuf(lines: bytes) -> bytes:
+    click = protobuf_class(protobuf_schema())
+    values = (click(**orjson.loads(line)).SerializeToString() for line in lines.splitlines())
+    return b"".join(FRAME + b"\0" + value + BINARY_END for value in values)  # the 0 names the first type
 
 
 def _mostly_new(start: int, stop: int) -> Any:

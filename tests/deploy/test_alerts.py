@@ -17,6 +17,7 @@ from tests.support.programs import require
 MINUTES = 100
 CHANGE = 70  # the minute at which `then` takes over from `first`
 EXAMPLES, LAG = "logitd_examples_total", 'logitd_consumer_lag{partition="0"}'
+PREDICTIONS = "logitd_replica_predictions_total"
 CAUGHT_UP = {"lag": {"0": 0}, "lag_seconds": {"0": 0.0}}
 BEHIND = {"lag": {"0": 5000}, "lag_seconds": {"0": 600.0}}
 IDLE = {EXAMPLES: f"5000x{MINUTES}"}
@@ -69,6 +70,13 @@ def joining(waiting_for="window", **more):
 
 def labels_until(minute, a_minute=9000):
     return {"logitd_join_labels_total": f"0+{a_minute}x{minute} {a_minute * minute}x{MINUTES - minute}"}
+
+
+def scorer(**moving):
+    """A healthy scorer's series, beside a worker's."""
+    own = {"logitd_replica_ready": f"1x{MINUTES}", PREDICTIONS: f"0+60000x{MINUTES}", LAG: f"0x{MINUTES}"}
+    own |= rejecting(0) | {"logitd_skipped_total": f"0x{MINUTES}"} | moving
+    return series(worker()) | {f"{name}@scorer": values for name, values in own.items()}
 
 
 def one_label():
@@ -130,6 +138,10 @@ CASES = {
         series(worker(), **{'logitd_replica_holding{reason="young_lineage"}': f"1x{MINUTES}"}),
         ["ReplicaHolding"],
     ),
+    "a healthy scorer": (scorer(**rejecting(60)), []),
+    "a scorer with no model": (scorer(logitd_replica_ready=f"0x{MINUTES}"), ["NotReady"]),
+    "a scorer that is stuck": (scorer(**{PREDICTIONS: f"5x{MINUTES}", LAG: f"9x{MINUTES}"}), ["Stalled"]),
+    "a scorer that rejects a tenth": (scorer(**rejecting(6000)), ["RejectionsHigh"]),
     "only a replica is left": ({"up": f"1x{MINUTES}"}, ["Down"]),
     "a leak": (series(worker(leaking(scores()))), ["TooGoodToBeTrue"]),
     "three positives ranked first": (series(worker(leaking(scores(centre=-8.5, spread=1)))), []),
@@ -144,8 +156,9 @@ CASES = {
 
 
 def with_job(name):
+    name, _, instance = name.partition("@")
     metric, _, labels = name.rstrip("}").partition("{")
-    return f'{metric}{{job="logitd",instance="worker",{labels}}}'
+    return f'{metric}{{job="logitd",instance="{instance or "worker"}",{labels}}}'
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -15,6 +15,7 @@ from tests.support.cli import Service
 from tests.support.programs import eventually, free_port, require
 
 LEAST = {"kafka": {"bootstrapServers": "a:9092", "topic": "clicks"}}
+WORKLOADS = [("StatefulSet", ""), ("Deployment", "-replicas"), ("Deployment", "-scorers")]
 IN_A_BUCKET = LEAST | {"storage": {"url": "s3://models/clicks"}}
 EVERYTHING = {
     "kafka": {
@@ -27,6 +28,7 @@ EVERYTHING = {
         "optimizer": "auto",
         "max-features": 8_000_000,
         "l2": 1e-7,
+        "group": "learners",
         "negative-rate": 0.25,
         "labelGuard": True,
         "ignore_fields": ["id", "$(HOME)", 'a: "b"'],
@@ -38,6 +40,13 @@ EVERYTHING = {
     "tokenSecret": "bearer",
     "port": 8000,
     "replicas": {"count": 2},
+    "scorers": {
+        "count": 3,
+        "topic": "views",
+        "outputTopic": "scores",
+        "keep": ["id", "user.id"],
+        "settings": {"model": "best"},
+    },
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
     "prometheusRule": {"enabled": True},
     "dashboard": {"enabled": True},
@@ -140,6 +149,24 @@ def test_replicas_follow_the_worker_with_its_token(objects):
     assert not replica.allow_anonymous
 
 
+def test_scorers_reach_kafka_as_the_worker_does_with_topics_and_a_group_of_their_own(objects):
+    scorers = objects["Deployment", "-scorers"]
+    worker, scorer = settings(objects["StatefulSet", ""]), settings(scorers)
+    shared = {
+        "bootstrap_servers",
+        "security_protocol",
+        "sasl_mechanism",
+        "sasl_password",
+        "token",
+        "negative_rate",
+    }
+    assert scorer.model_dump(include=shared) == worker.model_dump(include=shared)
+    assert (scorer.topic, scorer.output_topic, scorer.keep) == ("views", "scores", ("id", "user.id"))
+    assert (scorer.follow, scorer.model, scorer.group) == ("http://ads-logitd:8000", "best", None)
+    assert (scorers["spec"]["replicas"], pod(scorers)["serviceAccountName"]) == (3, "learner")
+    assert [volume["name"] for volume in pod(scorers)["volumes"]] == ["cache", "tls"]
+
+
 def test_a_real_replica_with_the_rendered_settings_follows_a_worker_and_passes_its_probes(objects, tmp_path):
     (container,) = pod(objects["Deployment", "-replicas"])["containers"]
     options = {"env": os.environ | environment(container)}
@@ -155,18 +182,16 @@ def test_a_real_replica_with_the_rendered_settings_follows_a_worker_and_passes_i
 def test_each_service_selects_its_own_pods_only(objects):
     def selected(suffix):
         selector = objects["Service", suffix]["spec"]["selector"].items()
-        pods = {
-            key: objects[key]["spec"]["template"]
-            for key in [("StatefulSet", ""), ("Deployment", "-replicas")]
-        }
         return [
-            kind for (kind, _), template in pods.items() if selector <= template["metadata"]["labels"].items()
+            key
+            for key in WORKLOADS
+            if selector <= objects[key]["spec"]["template"]["metadata"]["labels"].items()
         ]
 
-    assert (selected(""), selected("-replicas")) == (["StatefulSet"], ["Deployment"])
+    assert [selected(suffix) for _, suffix in WORKLOADS] == [[key] for key in WORKLOADS]
 
 
-@pytest.mark.parametrize("workload", [("StatefulSet", ""), ("Deployment", "-replicas")])
+@pytest.mark.parametrize("workload", WORKLOADS)
 def test_pods_are_locked_down(objects, workload):
     spec = pod(objects[workload])
     assert spec["enableServiceLinks"] is spec["automountServiceAccountToken"] is False
@@ -182,7 +207,7 @@ def test_monitoring_is_the_shared_files_scoped_to_the_release(objects):
     assert [rule["alert"] for rule in rules] == list(RULES)
     assert {re.split("[,}]", selector)[0] for selector in selectors} == {f'{{job="{job}"'}
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
-    for suffix in ("", "-replicas"):
+    for _, suffix in WORKLOADS:
         assert (
             monitor["spec"]["selector"]["matchLabels"].items()
             < objects["Service", suffix]["metadata"]["labels"].items()
@@ -196,6 +221,7 @@ def test_monitoring_is_the_shared_files_scoped_to_the_release(objects):
         ({}, "set kafka.bootstrapServers"),
         (LEAST | {"storage": {"url": "/mnt/state"}}, "storage.url takes"),
         (LEAST | {"replicas": {"count": 1}}, "set tokenSecret"),
+        (LEAST | {"scorers": {"count": 1, "topic": "views"}}, "set scorers.outputTopic"),
         (LEAST | {"settings": {"sasl-password": "x"}}, "kafka.credentialsSecret"),
         (LEAST | {"prometheusRule": {"enabled": True}}, "needs serviceMonitor"),
     ],

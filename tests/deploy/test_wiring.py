@@ -1,4 +1,4 @@
-"""A real Prometheus, with Compose's configuration, scrapes a real worker on a real broker, and its replica."""
+"""A real Prometheus, with Compose's configuration, scrapes a worker, its replica and a scorer on a real broker."""
 
 import json
 import re
@@ -35,22 +35,24 @@ def worker(tmp_path_factory):
         with (
             Service("run", *topic, *settings) as service,
             Service("serve", "--follow", service.url) as replica,
+            Service("score", *topic, "--output-topic", "scored", "--follow", service.url) as scorer,
         ):
             service.wait_for_examples(EXAMPLES)
             eventually(lambda: replica.metric("logitd_replica_examples") == EXAMPLES)
             post(replica, [json.loads(line) for line in ClickLog(0).lines(0, 200).splitlines()])
-            service.broker, service.replica = broker, replica
+            eventually(lambda: scorer.metric("logitd_replica_predictions_total") == EXAMPLES)
+            service.broker, service.replica, service.scorer = broker, replica, scorer
             yield service
 
 
 @pytest.fixture(scope="module")
 def ask(worker, tmp_path_factory):
-    """Asks Prometheus, once it has seen the worker reject a message."""
+    """Asks Prometheus, once it has seen the worker and the scorer reject a message."""
     folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
     config = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
     config["scrape_configs"][0]["static_configs"] = [
-        {"targets": [f"127.0.0.1:{each.port}" for each in (worker, worker.replica)]}
+        {"targets": [f"127.0.0.1:{each.port}" for each in (worker, worker.replica, worker.scorer)]}
     ]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
     shutil.copy(ALERTS, folder)
@@ -64,7 +66,7 @@ def ask(worker, tmp_path_factory):
 
     def scraped():
         try:
-            return ask("logitd_checkpoint_age_seconds") and ask("logitd_replica_checkpoint")
+            return ask("logitd_checkpoint_age_seconds") and len(ask("logitd_replica_checkpoint")) == 2
         except OSError:
             return None
 
@@ -74,7 +76,7 @@ def ask(worker, tmp_path_factory):
         try:
             eventually(scraped)
             send_timed(worker.broker, "shown", [(0, hours_ago(1), b"bad")])
-            eventually(lambda: ask("rate(logitd_rejected_total[5m]) > 0"))
+            eventually(lambda: len(ask("rate(logitd_rejected_total[5m]) > 0")) == 2)
             yield ask
         finally:
             prometheus.kill()
@@ -106,7 +108,8 @@ def test_every_series_that_an_alert_reads_exists(ask):
     assert [selector for selector in selectors if not ask(selector)] == ['logitd_halted{job="logitd"}']
 
 
-def test_the_real_worker_s_metrics_are_clean(worker):
-    assert (
-        output(require("promtool", "prometheus"), "check", "metrics", input=worker.get("/metrics")[1]) == ""
-    )
+def test_the_real_worker_s_and_scorer_s_metrics_are_clean(worker):
+    for each in (worker, worker.scorer):
+        assert (
+            output(require("promtool", "prometheus"), "check", "metrics", input=each.get("/metrics")[1]) == ""
+        )

@@ -344,6 +344,34 @@ def test_dead_letters_use_the_same_login_and_halt_without_the_right_to_write(bro
         set_aside()
 
 
+def test_a_scorer_joins_its_group_with_the_same_login_and_names_a_missing_right(broker, name, tmp_path):
+    def score(settings):
+        flags = [word for setting, value in settings.items() for word in (flag(setting), value)]
+        return logitd(
+            "score",
+            *flags,
+            "--topic",
+            "open",
+            "--output-topic",
+            name,
+            "--state-dir",
+            tmp_path,
+            "--stop-at-end",
+        )
+
+    logitd("train", "-", "--state-dir", tmp_path, input=b"\n".join(examples(100)).decode())
+    logins = (
+        login(broker, "SCRAM-SHA-256", sasl_username="a=b,c"),
+        login(broker, "OAUTHBEARER", sasl_password=token(600)),
+    )
+    for number, settings in enumerate(logins):
+        assert "3,000 predictions were written" in score(settings | {"group": f"{name}-{number}"}).stderr
+    allow_only(broker, "GROUP", name)
+    refused = score(login(broker, group=name))
+    assert (refused.returncode, f"no right to read topic open in group {name}" in refused.stderr) == (1, True)
+    assert PASSWORD not in refused.stderr
+
+
 def test_a_frozen_broker_over_tls_is_waited_out(broker, topic, caplog, monkeypatch):
     monkeypatch.setattr("logitd.sources.kafka.wire.connection.REQUEST_TIMEOUT", 1.0)
     with Reading(broker, topic, **tls(broker)) as reading:

@@ -1,19 +1,42 @@
-"""River behind kafka-python: COUNT BROKER TOPIC [AVRO_SCHEMA]."""
+"""River behind kafka-python: COUNT BROKER TOPIC FORMAT [SCHEMA]."""
 
 import io
+import operator
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import fastavro
 import orjson
 from kafka import KafkaConsumer
 
+from benchmarks.speed.programs.protobuf_class import protobuf_class
 from benchmarks.speed.programs.result import report
 from benchmarks.speed.programs.river_model import RiverModel
 
 
-def main(count: int, broker: str, topic: str, schema_text: str = "") -> None:
-    schema = fastavro.parse_schema(orjson.loads(schema_text)) if schema_text else None
+def reader(format: str, schema: str) -> Callable[[bytes], tuple[dict[str, Any], int]]:
+    """From a message to its features and its label."""
+    parts = operator.itemgetter("features", "label")
+    if format == "json":
+        return lambda value: parts(orjson.loads(value))
+    if format == "avro":
+        parsed = fastavro.parse_schema(orjson.loads(schema))
+        return lambda value: parts(fastavro.schemaless_reader(io.BytesIO(value[5:]), parsed))
+    click_class = protobuf_class(schema)
+    names = [field.name for field in click_class().features.DESCRIPTOR.fields]
+    values = operator.attrgetter(*names)  # several times faster than `MessageToDict`
+
+    def read(value: bytes) -> tuple[dict[str, Any], int]:
+        click = click_class.FromString(value[6:])
+        return dict(zip(names, values(click.features), strict=True)), click.label
+
+    return read
+
+
+def main(count: int, broker: str, topic: str, format: str, schema: str = "") -> None:
+    read = reader(format, schema)
     consumer = KafkaConsumer(
         topic, bootstrap_servers=broker, auto_offset_reset="earliest", max_poll_records=5000
     )
@@ -22,13 +45,7 @@ def main(count: int, broker: str, topic: str, schema_text: str = "") -> None:
         for records in consumer.poll(1000).values():
             started = started or time.perf_counter()
             for record in records[: count - model.examples]:
-                value = record.value
-                example = (
-                    fastavro.schemaless_reader(io.BytesIO(value[5:]), schema)
-                    if schema
-                    else orjson.loads(value)
-                )
-                model.learn(example["features"], example["label"])
+                model.learn(*read(record.value))
     report(model.examples, started, model.log_loss)
 
 

@@ -37,7 +37,18 @@ replicas:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 2Gi}
 
-serviceAccountName: "" # the worker's, for a cloud identity such as AWS_MSK_IAM
+# Scorers follow the worker too, and write a prediction for each message of a topic. They need `tokenSecret`.
+scorers:
+  count: 0 # any beyond the topic's partitions stand by
+  topic: "" # required with them, as is the next
+  outputTopic: ""
+  keep: [] # fields to copy to each prediction, such as [id]
+  settings: {} # on top of `settings`, such as `dead-letter-topic: unscored`
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+    limits: {memory: 2Gi}
+
+serviceAccountName: "" # the worker's and the scorers', for a cloud identity such as AWS_MSK_IAM
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -16,15 +16,17 @@ groups:
         annotations: {summary: Learning waits for a person; the worker's log says what to do.}
 
       - alert: LogitdNotReady
-        expr: logitd_ready{job="logitd"} == 0 unless ignoring (reason) logitd_halted{job="logitd"}
+        expr: |
+          logitd_ready{job="logitd"} == 0 unless ignoring (reason) logitd_halted{job="logitd"}
+          or logitd_replica_ready{job="logitd"} == 0
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: The worker cannot read its topic.}
+        annotations: {summary: The worker or a scorer cannot get on with its topic.}
 
       - alert: LogitdStalled
         expr: |
           sum without (partition) (logitd_consumer_lag{job="logitd"}) > 0
-          and rate(logitd_examples_total{job="logitd"}[5m])
+          and (rate(logitd_examples_total{job="logitd"}[5m]) or rate(logitd_replica_predictions_total{job="logitd"}[5m]))
             + rate(logitd_skipped_total{job="logitd"}[5m])
             + sum without (reason) (rate(logitd_rejected_total{job="logitd"}[5m])) == 0
           unless ignoring (reason) logitd_halted{job="logitd"}
@@ -41,7 +43,7 @@ groups:
           unless ignoring (reason) logitd_halted{job="logitd"}
         for: 15m
         labels: {severity: warning}
-        annotations: {summary: The topic fills faster than the worker learns.}
+        annotations: {summary: The topic fills faster than it is learned or scored.}
 
       # Not the checkpoint's age, which also grows when there is nothing to save.
       - alert: LogitdCheckpointStale
@@ -53,10 +55,13 @@ groups:
       - alert: LogitdRejectionsHigh
         expr: |
           sum without (reason) (increase(logitd_rejected_total{job="logitd"}[15m])) > 10
-            > 0.05 * increase(logitd_examples_total{job="logitd"}[15m])
+            > 0.05 * (
+              increase(logitd_examples_total{job="logitd"}[15m])
+              or increase(logitd_replica_predictions_total{job="logitd"}[15m])
+            )
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: More than one message is rejected for every twenty that are learned.}
+        annotations: {summary: More than one message is rejected for every twenty that are learned or scored.}
 
       # No label, where the model's label rate promises twenty. A model that has never had one expects 1%.
       # A worker in a backlog may have read all its labels long before it matches them.

@@ -13,14 +13,15 @@ app.kubernetes.io/name: logitd
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{/* .Values.settings as JSON, with max-features, max_features and maxFeatures made alike. */}}
+{{/* Takes a map of settings, and gives it as JSON, with max-features, max_features and maxFeatures made alike. */}}
 {{- define "logitd.settings" -}}
 {{- $elsewhere := dict "host" "the chart" "state_dir" "storage.url" "port" "port" }}
 {{- $elsewhere = merge $elsewhere (dict "topic" "kafka.topic" "bootstrap_servers" "kafka.bootstrapServers") }}
 {{- $elsewhere = merge $elsewhere (dict "token" "tokenSecret" "sasl_password" "kafka.credentialsSecret") }}
 {{- $elsewhere = merge $elsewhere (dict "ssl_key_password" "settingsSecret" "schema_registry_auth" "settingsSecret") }}
+{{- $elsewhere = merge $elsewhere (dict "output_topic" "scorers.outputTopic" "keep" "scorers.keep") }}
 {{- $settings := dict }}
-{{- range $given, $value := .Values.settings }}
+{{- range $given, $value := . }}
 {{- $key := regexReplaceAll "([a-z])([A-Z])" $given "${1}_${2}" | lower | replace "-" "_" }}
 {{- with get $elsewhere $key }}{{ fail (printf "settings.%s is set by %s" $given .) }}{{ end }}
 {{- if not (kindIs "invalid" $value) }}{{ $_ := set $settings $key $value }}{{ end }}
@@ -103,4 +104,13 @@ spec:
     app.kubernetes.io/component: {{ index . 2 }}
   ports:
     - {name: http, port: {{ $chart.Values.port }}, targetPort: http}
+{{- end }}
+
+{{/* The variables by which a pod reaches Kafka. */}}
+{{- define "logitd.kafkaAccess" -}}
+{{ include "logitd.setting" (list "bootstrap_servers" (.Values.kafka.bootstrapServers | default "" | required "set kafka.bootstrapServers")) }}
+{{- with .Values.kafka.credentialsSecret }}
+{{ include "logitd.secretSetting" (list "sasl_username" . "username") }}
+{{ include "logitd.secretSetting" (list "sasl_password" . "password") }}
+{{- end }}
 {{- end }}

@@ -38,16 +38,12 @@ spec:
             - secretRef: {name: {{ quote . }}}
           {{- end }}
           env:
-            {{- include "logitd.setting" (list "bootstrap_servers" (.Values.kafka.bootstrapServers | default "" | required "set kafka.bootstrapServers")) | nindent 12 }}
+            {{- include "logitd.kafkaAccess" . | nindent 12 }}
             {{- include "logitd.setting" (list "topic" (required "set kafka.topic" .Values.kafka.topic)) | nindent 12 }}
-            {{- with .Values.kafka.credentialsSecret }}
-            {{- include "logitd.secretSetting" (list "sasl_username" . "username") | nindent 12 }}
-            {{- include "logitd.secretSetting" (list "sasl_password" . "password") | nindent 12 }}
-            {{- end }}
             {{- with .Values.tokenSecret }}
             {{- include "logitd.secretSetting" (list "token" . "token") | nindent 12 }}
             {{- end }}
-            {{- range $setting, $value := include "logitd.settings" . | fromJson }}
+            {{- range $setting, $value := include "logitd.settings" .Values.settings | fromJson }}
             {{- include "logitd.setting" (list $setting $value) | nindent 12 }}
             {{- end }}
           resources: {{ toJson .Values.resources }}
