@@ -64,8 +64,8 @@ def _on_files(lab: Lab) -> Iterator[Comparison]:
 def _in_use(lab: Lab) -> Iterator[Comparison]:
     yield Comparison("predict FILE", partial(_predict, lab, lab.data(CLICKS, OTHER_EXAMPLES)))
     for work, data in {
-        "click log": lab.data(CLICKS, MAIN_EXAMPLES),
-        "48 partitions": lab.data(CLICKS, MAIN_EXAMPLES)._replace(partitions=48),
+        "click log": lab.data(CLICKS, OTHER_EXAMPLES),
+        "48 partitions": lab.data(CLICKS, OTHER_EXAMPLES)._replace(partitions=48),
         "five small fields": lab.data(shapes.SMALL, MAIN_EXAMPLES),
     }.items():
         yield Comparison(f"score, {work}", partial(_score, lab, data))

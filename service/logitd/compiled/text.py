@@ -4,7 +4,7 @@ import numpy as np
 import orjson
 
 from logitd.compiled.jit import Array, at, inline
-from logitd.compiled.primitives import copy_bytes
+from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, copy_short
 
 NULL = np.frombuffer(b"null", np.uint8)
 _COMMA = ord(",")
@@ -28,6 +28,16 @@ def copy_number(text: Array, index: int, numbers: Array, start: int) -> tuple[in
 def write_byte(text: Array, index: int, byte: int) -> int:
     text[at(index)] = byte
     return index + 1
+
+
+@inline
+def write_span(text: Array, index: int, data: Array, start: int, size: int) -> int:
+    """It may also overwrite a wide block of `text` from `index` on, which is faster for a short span."""
+    if size < WIDE_BLOCK <= len(data) - start:
+        copy_short(text, index, data, start, size)
+    else:
+        copy_bytes(text, index, data, start, size)
+    return index + size
 
 
 @inline

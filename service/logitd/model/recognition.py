@@ -7,11 +7,13 @@ import numpy as np
 from logitd.compiled.arrays import Boxed, boxed
 from logitd.compiled.jit import Array, Record, at, inline, kernel
 from logitd.decode.examples import Examples
+from logitd.decode.keys import Key
 from logitd.decode.names import nearest
 from logitd.features.names import FeatureNames
 from logitd.settings.model import ModelSettings
 
 _NAMED = 3  # unknown fields, in a message
+_KNOWN, _UNKNOWN = 1, 2  # as bits
 
 
 class Recognition(NamedTuple):
@@ -23,7 +25,8 @@ class Recognition(NamedTuple):
 
 def recognise(names: FeatureNames, examples: Examples) -> Recognition:
     found = np.zeros((2, examples.size), np.bool_)
-    _recognise(boxed(examples.decoded), boxed(examples.tree), names.field_keys(), found)
+    verdicts = np.zeros(examples.tree["size"], np.uint8)
+    _recognise(boxed(examples.decoded), boxed(examples.tree), names.field_keys(), verdicts, found)
     return Recognition(found[0], found[1])
 
 
@@ -70,20 +73,33 @@ def with_all_fields(settings: ModelSettings) -> ModelSettings:
 
 
 @inline
-def _note(tree: Record, known: Array, entries: Record, first: int, stop: int, found: Array, row: int) -> None:
+def _verdicts_on(tree: Record, known: Array, verdicts: Array, entries: Record, first: int, stop: int) -> int:
+    """Those of all these entries' fields together. Each field is looked up once, and then kept in `verdicts`."""
+    together = 0
     for entry in range(first, stop):
-        key = tree.fields[at(entries.names[at(entry)].field)].key
-        low, high = 0, len(known)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if known[at(middle)] < key else (low, middle)
-        found[0 if low < len(known) and known[at(low)] == key else 1, row] = True
+        field = at(entries.names[at(entry)].field)
+        if not verdicts[field]:
+            verdicts[field] = _KNOWN if _holds(known, tree.fields[field].key) else _UNKNOWN
+        together |= verdicts[field]
+    return together
+
+
+@inline
+def _holds(keys: Array, key: Key) -> bool:
+    low, high = 0, len(keys)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if keys[at(middle)] < key else (low, middle)
+    return bool(low < len(keys) and keys[at(low)] == key)
 
 
 @kernel
-def _recognise(decoded: Boxed, tree: Boxed, known: Array, found: Array) -> None:
+def _recognise(decoded: Boxed, tree: Boxed, known: Array, verdicts: Array, found: Array) -> None:
     source = decoded[0]
     for row in range(found.shape[1]):
         before, head = source.heads[at(row)], source.heads[at(row + 1)]
-        _note(tree[0], known, source.numbers, before.numbers_stop, head.numbers_stop, found, row)
-        _note(tree[0], known, source.categories, before.categories_stop, head.categories_stop, found, row)
+        both = _verdicts_on(tree[0], known, verdicts, source.numbers, before.numbers_stop, head.numbers_stop)
+        both |= _verdicts_on(
+            tree[0], known, verdicts, source.categories, before.categories_stop, head.categories_stop
+        )
+        found[0, row], found[1, row] = both & _KNOWN != 0, both & _UNKNOWN != 0

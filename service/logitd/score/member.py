@@ -116,13 +116,16 @@ class Member:
         self._is_member = True
         stop_reading = Event()
         try:
-            self._deliver_all(read_ahead(self._scored(position, stop_reading), BUFFERS, IDLE_SECONDS))
+            is_at_end = self._deliver_all(
+                read_ahead(self._scored(position, stop_reading), BUFFERS, IDLE_SECONDS)
+            )
         except (Halt, Refusal, Stopped):
             with suppress(Halt, Unavailable, Stopped):
                 self._commit()
             raise
         else:
             self._commit()
+            self.is_at_end = is_at_end
         finally:
             self._is_member = False
             self._delivered = {}
@@ -130,16 +133,16 @@ class Member:
             self._source.close()
 
     def _scored(self, position: Position, stop: Event) -> Iterator[Scored]:
-        """Runs on the reading thread. A member with no partitions stands by."""
+        """Runs on a thread of its own. A member with no partitions stands by."""
         if not position.cursors:
             stop.wait(0 if self._settings.stop_at_end else None)
             return
-        predictor = Predictor(self._replica.current, self._settings.keep)
-        for item in self._source.read(deepcopy(position), stop):
-            if not isinstance(item, Position):
-                yield predictor.score(with_skips(self._settings.skip, item))
+        items = self._source.read(deepcopy(position), stop)
+        runs = (with_skips(self._settings.skip, item) for item in items if not isinstance(item, Position))
+        yield from Predictor(self._replica.current, self._settings.keep).scored(runs)
 
-    def _deliver_all(self, runs: Iterator[Scored | None]) -> None:
+    def _deliver_all(self, runs: Iterator[Scored | None]) -> bool:
+        """Returns whether it has reached the end."""
         commit_at = time.monotonic() + COMMIT_SECONDS
         for scored in runs:
             if scored:
@@ -148,7 +151,7 @@ class Member:
                 flood.look_ahead(each and each.batch for each in runs)
                 raise flood
             if self._stop.is_set() or self._group.must_rejoin():
-                return
+                return False
             if time.monotonic() >= commit_at:
                 self._proof.warn()
                 self._commit()
@@ -156,7 +159,7 @@ class Member:
         if flood := self._proof.flood(is_at_end=True):
             raise flood
         self._proof.check_kept()
-        self.is_at_end = True
+        return True
 
     def _deliver(self, scored: Scored) -> None:
         """A run counts as delivered, and may be committed, only once its predictions are acknowledged."""

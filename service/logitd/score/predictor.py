@@ -1,13 +1,15 @@
 """From a run of messages to the predictions that answer them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from logitd.compiled.jit import Array
-from logitd.decode.batches import Batch, batches
+from logitd.decode.batches import BUFFERS, Batch, batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.http.answers import Served
@@ -16,6 +18,7 @@ from logitd.model.model import Model
 from logitd.model.recognition import recognise, unknown_fields, unknown_text
 from logitd.model.scorer import Scorer
 from logitd.outcomes import Outcome
+from logitd.read_ahead import read_ahead
 from logitd.score.kept_fields import KeptFields
 from logitd.score.output import prediction_texts
 from logitd.settings.model import ModelSettings
@@ -31,64 +34,93 @@ class Scored(NamedTuple):
     kept: Array  # for each field of --keep, whether a message had it
 
 
+class _Tally:
+    """What is known so far of each message of a run. One model answers them all."""
+
+    def __init__(self, first: Batch, served: Served) -> None:
+        self.messages = first.messages
+        self.served = served
+        self.model = served.model_for(first.examples, True)
+        count = len(self.messages.starts)
+        self.outcomes = np.zeros(count, np.uint8)
+        self.probabilities = np.zeros(count)
+        self.has_unknown = np.zeros(count, np.bool_)
+        self.hint = ""  # for those with no known field
+
+
 class Predictor:
     """Scores each run with the model of that moment, which `current` gives. For one thread."""
 
     def __init__(self, current: Callable[[], Served], keep: tuple[str, ...]) -> None:
         self._current = current
         self._keep = keep
-        self._examples = Examples()
         self._scorer = Scorer()
-        self._readings: tuple[ModelSettings, ...] = ()
+        self._bare_examples = Examples()
+        self._bare_decoder = lru_cache(1)(_decoder)
+        self._kept_fields = lru_cache(1)(partial(KeptFields, keep))
 
-    def score(self, messages: Messages) -> Scored:
-        served = self._current()
-        model = served.model_for(self._examples, True)
-        self._read_by(served.readings)
-        outcomes = self._decoders[0].initial_outcomes(messages)
-        (unscored,) = (outcomes == Outcome.EXAMPLE).nonzero()
-        probabilities = np.zeros(len(outcomes))
-        has_unknown = np.zeros(len(outcomes), np.bool_)
-        hints = []
-        for decoder in self._decoders:  # a second one is for messages that lack the model's envelope
-            rest = replace(
-                messages, starts=messages.starts[unscored], ends=messages.ends[unscored], refused={}
-            )
-            for batch in batches(decoder, rest, lambda: self._examples):
-                outcomes[unscored[batch.first :][: len(batch.outcomes)]] = batch.outcomes
-                indices = unscored[batch.example_indices]
-                probabilities[indices] = self._scorer.probabilities(model, batch.examples)
-                has_known, has_unknown[indices] = recognise(model.names, batch.examples)
-                if has_known.any() and served.watch:
-                    served.watch.take(model, batch.examples, self._scorer)
-                if not has_known.all():
-                    outcomes[indices[~has_known]] = Outcome.NO_KNOWN_FIELD
-                    hints.append(_hint(model, batch.examples, int(has_known.argmin())))
-            (unscored,) = (outcomes == Outcome.NO_KNOWN_FIELD).nonzero()
-        outcomes[np.isnan(probabilities)] = Outcome.NUMBER_TOO_LARGE
-        messages = replace(messages, hints=dict.fromkeys(unscored.tolist(), max(hints, key=len, default="")))
-        replies, kept = self._replies(messages, outcomes, probabilities, model)
-        whole = Batch(messages, 0, outcomes, self._examples)
-        return Scored(whole, replies, int(np.count_nonzero(has_unknown[replies.indices])), kept)
+    def scored(self, runs: Iterable[Messages]) -> Iterator[Scored]:
+        """The runs are read and decoded on a thread of their own."""
+        for batch, served in filter(None, read_ahead(self._decoded(runs), BUFFERS)):
+            if batch.first == 0:
+                tally = _Tally(batch, served)
+            stop = batch.first + len(batch.outcomes)
+            self._take(tally, batch, np.arange(batch.first, stop))
+            if stop == len(tally.outcomes):
+                self._try_without_envelope(tally)
+                yield self._answered(tally)
 
-    def _read_by(self, readings: tuple[ModelSettings, ...]) -> None:
-        if readings is not self._readings and readings != self._readings:
-            self._decoders = [Decoder(each, each.textbook, labelled=False) for each in readings]
-            self._kept_fields = KeptFields(self._keep, readings[0])
-        self._readings = readings
+    def _decoded(self, runs: Iterable[Messages]) -> Iterator[tuple[Batch, Served]]:
+        buffers = cycle([Examples() for _ in range(BUFFERS)])
+        decoder = lru_cache(1)(_decoder)
+        for messages in runs:
+            served = self._current()
+            for batch in batches(decoder(served.readings[0]), messages, buffers.__next__):
+                yield batch, served
 
-    def _replies(
-        self, messages: Messages, outcomes: Array, probabilities: Array, model: Model
-    ) -> tuple[Replies, Array]:
+    def _take(self, tally: _Tally, batch: Batch, places: Array) -> None:
+        """`places` has each of the batch's messages' index in the run."""
+        model, examples = tally.model, batch.examples
+        tally.outcomes[places] = batch.outcomes
+        indices = places[batch.outcomes == Outcome.EXAMPLE]
+        tally.probabilities[indices] = self._scorer.probabilities(model, examples)
+        has_known, tally.has_unknown[indices] = recognise(model.names, examples)
+        if has_known.any() and tally.served.watch:
+            tally.served.watch.take(model, examples, self._scorer)
+        if not has_known.all():
+            tally.outcomes[indices[~has_known]] = Outcome.NO_KNOWN_FIELD
+            tally.hint = max(tally.hint, _hint(model, examples, int(has_known.argmin())), key=len)
+
+    def _try_without_envelope(self, tally: _Tally) -> None:
+        (places,) = (tally.outcomes == Outcome.NO_KNOWN_FIELD).nonzero()
+        whole = tally.messages
+        for reading in tally.served.readings[1:]:
+            rest = replace(whole, starts=whole.starts[places], ends=whole.ends[places], refused={})
+            for batch in batches(self._bare_decoder(reading), rest, lambda: self._bare_examples):
+                self._take(tally, batch, places[batch.first :][: len(batch.outcomes)])
+
+    def _answered(self, tally: _Tally) -> Scored:
+        messages, outcomes = tally.messages, tally.outcomes
+        outcomes[np.isnan(tally.probabilities)] = Outcome.NUMBER_TOO_LARGE
         (indices,) = (outcomes == Outcome.EXAMPLE).nonzero()
-        spans, is_broken = self._kept_fields.find(messages, indices)
+        spans, is_broken = self._kept_fields(tally.model.settings).find(messages, indices)
         if is_broken.any():
             outcomes[indices[is_broken]] = Outcome.MALFORMED
             indices, spans = indices[~is_broken], spans[~is_broken]
         text, bounds = prediction_texts(
-            probabilities[indices], self._keep, messages.data, spans, model.identity
+            tally.probabilities[indices], self._keep, messages.data, spans, tally.model.identity
         )
-        return Replies(messages.raw, indices, text, bounds[:-1], bounds[1:]), np.any(spans["stop"], axis=0)
+        hints = dict.fromkeys(np.flatnonzero(outcomes == Outcome.NO_KNOWN_FIELD).tolist(), tally.hint)
+        return Scored(
+            Batch(replace(messages, hints=hints), 0, outcomes, self._bare_examples),
+            Replies(messages.raw, indices, text, bounds[:-1], bounds[1:]),
+            with_unknown_fields=int(np.count_nonzero(tally.has_unknown[indices])),
+            kept=np.any(spans["stop"], axis=0),
+        )
+
+
+def _decoder(settings: ModelSettings) -> Decoder:
+    return Decoder(settings, settings.textbook, labelled=False)
 
 
 def _hint(model: Model, examples: Examples, row: int) -> str:

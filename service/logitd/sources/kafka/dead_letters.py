@@ -27,7 +27,7 @@ class DeadLetterQueue(threading.Thread):
         self._source = settings.topic or ""
         self._topic = topic
         self._producer = Producer(settings, topic, {"max.message.bytes": str(BATCH_BYTES + 2**20)})
-        self._backoff = Backoff("rejected messages are held, and checkpoints wait for them")
+        self._backoff = Backoff("rejected messages are held, and no offset after them is saved")
         self._changed = threading.Condition()
         self._backlog: deque[tuple[ProducerRecord, int]] = deque()  # each with its size
         self._backlog_bytes = 0

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline
-from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, copy_short, float_of, rarely
-from logitd.compiled.text import NULL, write_byte, write_word
+from logitd.compiled.primitives import float_of, rarely
+from logitd.compiled.text import NULL, write_byte, write_span, write_word
 from logitd.decode.json_strings import QUOTE
 from logitd.decode.numbers import write_integer, write_signed
 from logitd.outcomes import Outcome
@@ -64,11 +64,7 @@ def _little_endian(data: Array, start: int, size: int, is_signed: bool) -> int:
 
 @inline
 def write_key(work: Work, keys: Array, node: Record) -> None:
-    if node.key_size < WIDE_BLOCK:
-        copy_short(work.text, work.written, keys, node.key, node.key_size)
-    else:
-        copy_bytes(work.text, work.written, keys, node.key, node.key_size)
-    work.written += node.key_size
+    work.written = write_span(work.text, work.written, keys, node.key, node.key_size)
 
 
 @inline

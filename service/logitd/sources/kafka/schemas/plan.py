@@ -6,7 +6,6 @@ from enum import IntEnum
 import numpy as np
 
 from logitd.compiled.jit import Array, Record, at, inline
-from logitd.compiled.primitives import WIDE_BLOCK
 
 NO_NODE = -1
 
@@ -88,12 +87,12 @@ class Plan:
 
     def __init__(self) -> None:
         self.nodes: Array = np.zeros(0, NODE)
-        self.keys: Array = np.zeros(WIDE_BLOCK, np.uint8)  # padded, since they are read a block at a time
+        self.keys: Array = np.zeros(0, np.uint8)
 
     def add(self, root: Node) -> int:
         """Returns the root's index."""
         base = len(self.nodes)
-        keys = bytearray(self.keys[:-WIDE_BLOCK])
+        keys = bytearray(self.keys.data)
         found = [(root, 0)]
         first_children: dict[int, int] = {}
         rows = []
@@ -107,7 +106,7 @@ class Plan:
             rows.append((*(getattr(node, name) for name in _COPIED), *links))
             keys += node.key
         self.nodes = np.concatenate([self.nodes, np.array(rows, NODE)])
-        self.keys = np.frombuffer(keys + bytes(WIDE_BLOCK), np.uint8)
+        self.keys = np.frombuffer(keys, np.uint8)
         return base
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from logitd.compiled.jit import Array, at, inline
-from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes, rarely
-from logitd.compiled.text import write_byte
+from logitd.compiled.primitives import BLOCK, bytes_between, rarely
+from logitd.compiled.text import write_byte, write_span
 from logitd.decode.json_strings import BACKSLASH, COLON, QUOTE
 from logitd.decode.numbers import MINUS, POINT, ZERO, write_signed
 from logitd.decode.times import DAY, HOUR
@@ -20,7 +20,7 @@ _DAYS_FROM_YEAR_0 = 719_468  # from its first of March to 1970
 def write_escaped(text: Array, index: int, data: Array, start: int, stop: int) -> int:
     """A string's contents. Whether they are UTF-8 is for the JSON scanner to judge."""
     size = stop - start
-    copy_bytes(text, index, data, start, size)
+    write_span(text, index, data, start, size)
     unusual = 0
     for block in range(index, index + size, BLOCK):
         controls = bytes_between(text, block, 0, 31)
