@@ -8,7 +8,7 @@ demo: $(VENV)/.with-nothing
 	@$(BIN)/logitd demo
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.with-test
 	$(BIN)/ruff check .

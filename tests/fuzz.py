@@ -17,14 +17,15 @@ PARSERS = ["json", "vw", "numbers", "json", "libsvm", "batches", "json", "csv", 
 PARSERS += ["posted", "tables", "learning", "avro", "protobuf", "kept"]
 
 
-def fuzz(first_round, count, parsers):
+def fuzz(first_round, count, parsers, has_bounds_checks):
     from tests.decode import file_rounds, rounds, table_rounds  # only now: numba reads the variable on import
     from tests.kafka import kept_rounds, schema_rounds
     from tests.learn import rounds as learning_rounds
 
     trials = vars(rounds) | vars(file_rounds) | vars(table_rounds) | vars(learning_rounds)
     trials |= vars(schema_rounds) | vars(kept_rounds)
-    rounds.require_bounds_checks()
+    if has_bounds_checks:
+        rounds.require_bounds_checks()
     outcomes = collections.Counter()
     for number in range(first_round, first_round + count):
         parser = parsers[number % len(parsers)]
@@ -42,10 +43,12 @@ def main():
     options.add_argument("--inputs", type=int, default=10_000_000)
     options.add_argument("--first-round", type=int, default=0)
     options.add_argument("--parsers", nargs="+", default=PARSERS, choices=sorted(set(PARSERS)))
+    options.add_argument("--bounds-checks", action=argparse.BooleanOptionalAction, default=True)
     chosen = options.parse_args()
-    os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    if chosen.bounds_checks:
+        os.environ["NUMBA_BOUNDSCHECK"] = "1"
     gc.set_threshold(200_000)  # a round holds many small objects, and none of them garbage
-    outcomes = fuzz(chosen.first_round, -(-chosen.inputs // ROUND), chosen.parsers)
+    outcomes = fuzz(chosen.first_round, -(-chosen.inputs // ROUND), chosen.parsers, chosen.bounds_checks)
     for (parser, outcome), count in sorted(outcomes.items()):
         print(f"{parser:8} {outcome:18} {count:9}")
     print(f"{outcomes.total()} inputs, no crash, no disagreement")

@@ -1,5 +1,6 @@
 """The largest and most awkward messages. Run as a module, it reads them all with bounds checks and a memory cap."""
 
+import os
 import resource
 import time
 from typing import NamedTuple
@@ -121,7 +122,8 @@ def read_all():
 
 
 if __name__ == "__main__":
-    require_bounds_checks()
+    if os.environ.get("NUMBA_BOUNDSCHECK"):
+        require_bounds_checks()
     for syntax in ("vw", "libsvm"):
         Reader(syntax).outcomes([b""])
     with open("/proc/self/statm") as sizes:

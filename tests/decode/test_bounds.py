@@ -1,4 +1,7 @@
-"""The kernels run with no bounds checks. Here they are compiled with them, each time in a process of its own."""
+"""The kernels run with no bounds checks. Here they are compiled with them, each time in a process of its own.
+
+That takes minutes, so the quick tests run the same rounds and limits without them.
+"""
 
 import os
 import subprocess
@@ -12,28 +15,27 @@ from tests.fuzz import PARSERS, ROUND
 PROJECT = Path(__file__).parents[2]
 
 
-def bounds_checked(module, *arguments):
-    command, variables = [sys.executable, "-m", module, *arguments], {**os.environ, "NUMBA_BOUNDSCHECK": "1"}
+def run(module, *arguments, **variables):
+    command, variables = [sys.executable, "-m", module, *arguments], os.environ | variables
     result = subprocess.run(command, cwd=PROJECT, env=variables, capture_output=True, text=True, timeout=3600)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 
 def test_a_little_fuzzing_of_every_parser():
-    """The learning kernels take minutes to compile with bounds checks, so only the soak test fuzzes them."""
-    parsers = sorted(set(PARSERS) - {"learning"})
+    parsers = sorted(set(PARSERS) - {"learning", "avro", "protobuf", "kept"})  # those have tests of their own
     count = ROUND * len(parsers)
-    assert f"{count} inputs, no crash" in bounds_checked(
-        "tests.fuzz", "--inputs", str(count), "--parsers", *parsers
-    )
+    found = run("tests.fuzz", "--no-bounds-checks", "--inputs", str(count), "--parsers", *parsers)
+    assert f"{count} inputs, no crash" in found
 
 
 @pytest.mark.soak
 def test_ten_million_inputs():
-    assert "10000000 inputs, no crash" in bounds_checked("tests.fuzz")
+    assert "10000000 inputs, no crash" in run("tests.fuzz")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
-def test_every_limit_holds_under_a_memory_cap():
+@pytest.mark.parametrize("checks", [{}, pytest.param({"NUMBA_BOUNDSCHECK": "1"}, marks=pytest.mark.soak)])
+def test_every_limit_holds_under_a_memory_cap(checks):
     """A case that took quadratic time would not end within the timeout."""
-    assert "long namespace" in bounds_checked("tests.decode.extremes")
+    assert "long namespace" in run("tests.decode.extremes", **checks)
