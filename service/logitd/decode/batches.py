@@ -1,20 +1,24 @@
 """Decoding a stream of messages, batch by batch."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import partial
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from logitd import threads
 from logitd.compiled.jit import Array
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import Examples
-from logitd.messages import Cursor, Messages, Position
+from logitd.decode.examples import FULL_EXAMPLES, Examples
+from logitd.messages import Cursor, Messages
 from logitd.outcomes import Outcome
-from logitd.read_ahead import read_ahead
+from logitd.read_ahead import Barrier, work_ahead
 
 BUFFERS = 3  # one being learned, one being decoded, and one waiting
 IDLE_SECONDS = 0.1
+_AIMED_FULLNESS = 0.95
+Other = TypeVar("Other")  # what a stream has beside its messages, such as a position
 
 
 class Batch(NamedTuple):
@@ -71,30 +75,74 @@ class Batch(NamedTuple):
         return self.first + np.flatnonzero(self.outcomes == Outcome.EXAMPLE)
 
 
+class _Part(NamedTuple):
+    """Some messages of a run that are still to be decoded."""
+
+    messages: Messages
+    outcomes: Array  # of the whole run
+    first: int
+    stop: int
+
+
 def batches(decoder: Decoder, messages: Messages, take: Callable[[], Examples]) -> Iterator[Batch]:
     """Decode a run into the buffers that `take` gives. An empty run gives one empty batch, for its cursor."""
-    outcomes = decoder.initial_outcomes(messages)
-    first = 0
-    while True:
-        examples = take()
-        stop = decoder.decode(messages, outcomes, first, examples)
-        batch = Batch(messages, first, outcomes[first:stop], examples)
-        if messages.labeller:
-            examples.labels[:] = messages.labeller(batch.example_indices, examples.ids)
+    part: _Part | None = _Part(messages, decoder.initial_outcomes(messages), 0, len(messages.starts))
+    while part:
+        batch, part = _first_batch(decoder, part, take())
+        _label(batch)
         yield batch
-        if stop == len(outcomes):
-            return
-        first = stop
 
 
 def decode_ahead(
-    items: Iterable[Messages | Position], decoder: Decoder
-) -> Generator[Batch | Position | None, None, None]:
-    """The items, read and decoded on a thread of their own; None at short intervals while there are none."""
-    buffers = cycle([Examples() for _ in range(BUFFERS)])
+    items: Iterable[Messages | Other], decoder: Decoder
+) -> Generator[Batch | Other | None, None, None]:
+    """The items, read and decoded on the helper threads; None at short intervals while there are none."""
+    cutter = _Cutter(decoder)
+    decoders = [decoder, *(decoder.twin() for _ in range(threads.helpers() - 1))]
+    workers = [partial(cutter.decode, each, cycle([Examples() for _ in range(BUFFERS)])) for each in decoders]
+    return work_ahead(cutter.parts(items), workers, _label, BUFFERS, IDLE_SECONDS)
 
-    def decoded() -> Iterator[Batch | Position]:
+
+class _Cutter:
+    """Cuts runs into parts that are likely to fill one buffer each, so that threads can decode them side by side."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        self._length = FULL_EXAMPLES
+
+    def parts(self, items: Iterable[Messages | Other]) -> Iterator[_Part | Other | Barrier]:
         for item in items:
-            yield from [item] if isinstance(item, Position) else batches(decoder, item, buffers.__next__)
+            if not isinstance(item, Messages):
+                yield item
+                continue
+            outcomes = self._decoder.initial_outcomes(item)
+            stop = 0
+            while True:
+                first, stop = stop, min(stop + self._length, len(outcomes))
+                yield _Part(item, outcomes, first, stop)
+                if stop == len(outcomes):
+                    break
+            if item.labeller:  # it is valid only until the next run is asked for
+                yield Barrier()
 
-    return read_ahead(decoded(), BUFFERS, IDLE_SECONDS)
+    def decode(self, decoder: Decoder, buffers: Iterator[Examples], job: Any) -> tuple[Any, _Part | None]:
+        if not isinstance(job, _Part):
+            return job, None
+        batch, rest = _first_batch(decoder, job, next(buffers))
+        if fullness := batch.examples.fullness:
+            self._length = int(
+                max(1, min(_AIMED_FULLNESS * len(batch.outcomes) / fullness, 4 * FULL_EXAMPLES))
+            )
+        return batch, rest
+
+
+def _first_batch(decoder: Decoder, part: _Part, examples: Examples) -> tuple[Batch, _Part | None]:
+    """As many as fit the buffer, and the part that is left."""
+    stop = decoder.decode(part.messages, part.outcomes[: part.stop], part.first, examples)
+    batch = Batch(part.messages, part.first, part.outcomes[part.first : stop], examples)
+    return batch, part._replace(first=stop) if stop < part.stop else None
+
+
+def _label(batch: object) -> None:
+    if isinstance(batch, Batch) and batch.messages.labeller:
+        batch.examples.labels[:] = batch.messages.labeller(batch.example_indices, batch.examples.ids)

@@ -1,6 +1,7 @@
 """From a run of messages to a batch of examples, and the outcome of each message."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy as shallow_copy
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,14 @@ class Decoder:
         self._patterns = compile_patterns(settings, not textbook, labelled, join_on)
         self._names = names_in(settings)
         self._tree = new_tree()
+        self._family = [self]
+
+    def twin(self) -> "Decoder":
+        """One for another thread. What either has seen counts for both."""
+        twin = shallow_copy(self)
+        twin._tree = new_tree()
+        self._family.append(twin)
+        return twin
 
     def unmatched_names(self) -> list[Name]:
         """The fields that the settings name, and that no message so far has had."""
@@ -54,11 +63,14 @@ class Decoder:
 
     def field_paths(self) -> list[str]:
         """The paths of the fields that were met lately, and their names as features."""
+        return list(dict.fromkeys(path for each in self._family for path in each._own_paths()))
+
+    def _own_paths(self) -> Iterator[str]:
         tree = self._tree
         fields = tree["fields"][TOP + 1 : tree["size"]][["path_start", "name_start", "path_stop"]].tolist()
         text = tree["paths"][: tree["paths_stop"]].tobytes()
         spans = ((start, stop) for *starts, stop in fields for start in starts)
-        return list(dict.fromkeys(text[start:stop].decode(errors="replace") for start, stop in spans))
+        return (text[start:stop].decode(errors="replace") for start, stop in spans)
 
     def initial_outcomes(self, messages: Messages) -> Array:
         """An Outcome for each message, with the source's own rejections in place. `decode` decides the rest."""
@@ -68,7 +80,7 @@ class Decoder:
         return outcomes
 
     def decode(self, messages: Messages, outcomes: Array, first: int, out: Examples) -> int:
-        """Fill `out` anew from message `first` on, and return the index of the first that did not fit."""
+        """Fill `out` anew from message `first` on, up to the last that `outcomes` has. Returns where it stopped."""
         out.tree = self._tree = new_tree() if self._tree["is_full"] else self._tree
         data: Any
         if messages.table is None:
@@ -126,7 +138,7 @@ def _decoding_with(read: Read) -> Callable[..., int]:
         counts.partners = 1
         if tree.size == 0:
             init_tree(tree, patterns)
-        while index < len(starts) and not (_is_full(counts) or tree.is_full):
+        while index < len(outcomes) and not (_is_full(counts) or tree.is_full):
             outcome = outcomes[at(index)] or _outcome_of_length(ends[at(index)] - starts[at(index)])
             if outcome == Outcome.EXAMPLE:
                 text_start = counts.text

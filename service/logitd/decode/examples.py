@@ -94,6 +94,12 @@ class Examples:
         return int(self.counts["examples"])
 
     @property
+    def fullness(self) -> float:
+        """From 0 to about 1, where it takes no further message."""
+        examples, *entries, text = self.counts.item()[:5]
+        return float(max(examples / FULL_EXAMPLES, max(entries) / FULL_ENTRIES, text / FULL_TEXT))
+
+    @property
     def labels(self) -> Array:
         return self.heads["label"][1 : self.size + 1]
 

@@ -42,6 +42,7 @@ def _age(moment: float | None) -> float | None:
 # fmt: off
 ACTIVITY: list[Declared[Activity]] = [
     Declared("examples_total", "Examples learned by this process.", lambda a: a.examples),
+    Declared("learning_cpu_seconds_total", "CPU time of the one thread that learns.", lambda a: a.learning_seconds),
     Declared("skipped_total", "Messages that this process passed over on purpose.", lambda a: a.skipped),
     Declared("rejected_total", "Messages that this process rejected.", lambda a: a.rejected, "reason"),
     Declared("compacted_total", "Messages that compaction removed before this process read them.",

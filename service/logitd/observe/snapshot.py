@@ -44,6 +44,7 @@ class Activity:
     source: str  # "kafka", "files" or "demo"
     started: float  # like every time here, in seconds since 1970
     examples: int = 0
+    learning_seconds: float = 0.0  # of CPU, on the thread that learns
     skipped: int = 0
     rejected: dict[str, int] = field(default_factory=dict)  # has every reason, from the start
     hints: dict[str, str] = field(default_factory=HINTS.copy)  # for each reason, as of its last rejections

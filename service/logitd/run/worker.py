@@ -59,6 +59,7 @@ class Worker:
     _verdict: Verdict
     _skipper: Skipper
     _monitor: Monitor
+    _cpu_before: float
 
     def __init__(
         self,
@@ -121,6 +122,7 @@ class Worker:
 
     def run(self, on_turn: Callable[[], None], again: Iterable[Messages] | None = None) -> Checkpoint:
         """Learn until the source ends, a halt or a stop. `again` is the same stream afresh, for more passes."""
+        self._cpu_before = time.thread_time()
         try:
             self._learn_stream(on_turn)
             if again is not None and not self.is_interrupted:
@@ -284,6 +286,7 @@ class Worker:
     def _turn(self, on_turn: Callable[[], None]) -> bool:
         """What is done between batches; whether to go on."""
         self._last_turn = time.monotonic()
+        self.activity.learning_seconds = time.thread_time() - self._cpu_before
         if self.history.due(self._training.examples):
             self.history.record(self.snapshot())
         if self._checkpointer:

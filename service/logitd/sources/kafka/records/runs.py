@@ -1,6 +1,7 @@
 """One partition's fetched batches, as runs of records."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from logitd.sources.kafka.errors import DataLoss
 from logitd.sources.kafka.records.codecs import decompress
 from logitd.sources.kafka.records.parse import parse_records
 from logitd.sources.kafka.records.records import OFFSET, Records, gathered
+from logitd.threads import Splitter
 
 BATCH_BYTES = 64 * 2**20  # the most that one batch may unpack to
 RUN_BYTES = 2 * 2**20
@@ -34,17 +36,28 @@ def runs(partition: int, data: Array, batches: Array, wanted: int, strip_frame: 
     """The records from offset `wanted` on. Raises `DataLoss` at a batch that cannot be read."""
     # Event Hubs has answered with batches that end before the offset that was asked for.
     batches = batches[(batches["last"] >= wanted) | ~batches["valid"]]
+    splitter = Splitter()
     while len(batches):
         if not batches[0]["valid"]:
             raise _loss(partition, batches[0], wanted, _DAMAGED)
-        plain, taken = _decompress_run(data, batches if batches[-1]["valid"] else batches[:-1])
-        records, readable = parse_records(plain, taken, wanted, strip_frame)
-        if not readable:
-            raise _loss(partition, batches[0], wanted, _DAMAGED if len(taken) else _TOO_LARGE)
-        after = cursor_after(batches[readable - 1])
-        yield Run(gathered([records]), after, batches[:readable])
-        batches = batches[readable:]
-        wanted = after.offset
+        valid = batches if batches[-1]["valid"] else batches[:-1]
+        unpack = partial(_unpack, data, valid, wanted, strip_frame)
+        for records, readable, cause in splitter.first_results(unpack, len(valid)):
+            if not readable:
+                raise _loss(partition, batches[0], wanted, cause)
+            after = cursor_after(batches[readable - 1])
+            yield Run(records, after, batches[:readable])
+            batches = batches[readable:]
+            wanted = after.offset
+
+
+def _unpack(
+    data: Array, batches: Array, wanted: int, strip_frame: bool, stretch: slice
+) -> tuple[tuple[Records, int, str], int]:
+    """The records of the first few batches of a stretch, how many those are, and why if they are none."""
+    plain, taken = _decompress_run(data, batches[stretch])
+    records, readable = parse_records(plain, taken, wanted, strip_frame)
+    return (gathered([records]), readable, _DAMAGED if len(taken) else _TOO_LARGE), readable
 
 
 def compacted_in(run: Run, start: int) -> int:

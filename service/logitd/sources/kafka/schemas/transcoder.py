@@ -1,6 +1,7 @@
 """Writing a run of Avro or Protobuf messages as JSON, by a plan."""
 
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from logitd.sources.kafka.schemas.plain_values import (
 )
 from logitd.sources.kafka.schemas.plan import NO_NODE, Kind, Plan
 from logitd.sources.kafka.schemas.work import FLOAT_BYTES, FULL_TEXT, MOST_LEVELS, WORK, Level, Work
+from logitd.threads import Splitter, helpers
 
 _COMMA, _COLON, _OPEN_LIST, _CLOSE_LIST, _OPEN_OBJECT, _CLOSE_OBJECT = b",:[]{}"
 
@@ -34,15 +36,27 @@ class Texts(NamedTuple):
 
 
 class Transcoder:
-    """For one thread at a time."""
+    """One thread at a time calls it, and the helper threads share its work."""
 
     def __init__(self, format: str) -> None:
         self._transcode = _transcode_avro if format == "avro" else _transcode_protobuf
-        self._work = reserved_record(WORK)
+        self._splitter = Splitter()
+        self._idle_works: SimpleQueue[Work] = SimpleQueue()
+        for _ in range(helpers()):
+            self._idle_works.put(reserved_record(WORK))
 
     def texts(self, plan: Plan, data: Array, starts: Array, ends: Array, roots: Array) -> Texts:
         """As many of the first messages as make a few megabytes. One whose root is NO_NODE is left empty."""
-        work = self._work
+
+        def transcode(stretch: slice) -> tuple[Texts, int]:
+            work = self._idle_works.get()
+            texts = self._texts(work, plan, data, starts[stretch], ends[stretch], roots[stretch])
+            self._idle_works.put(work)
+            return texts, len(texts.faults)
+
+        return _joined(self._splitter.first_results(transcode, len(starts)))
+
+    def _texts(self, work: Work, plan: Plan, data: Array, starts: Array, ends: Array, roots: Array) -> Texts:
         bounds = np.zeros(len(starts) + 1, np.int64)
         faults = np.zeros(len(starts), np.uint8)
         count = self._transcode(
@@ -54,7 +68,15 @@ class Transcoder:
         doubles, singles = spelled(values[~is_single]), spelled(values[is_single].astype(np.float32))
         text = np.empty(work["written"] + len(doubles) + len(singles), np.uint8)
         _fill_in_floats(work["text"], floats, doubles, singles, bounds, text)
-        return Texts(text, bounds, faults[:count])
+        return Texts(text[: bounds[-1]], bounds, faults[:count])
+
+
+def _joined(parts: list[Texts]) -> Texts:
+    if len(parts) == 1:
+        return parts[0]
+    lengths = np.concatenate([[0], *(np.diff(part.bounds) for part in parts)])
+    data, _, faults = zip(*parts, strict=True)
+    return Texts(np.concatenate(data), lengths.cumsum(), np.concatenate(faults))
 
 
 @kernel
