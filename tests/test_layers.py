@@ -16,7 +16,6 @@ STAGES = [
     "http",
     "sources",
     "run",
-    "score",
     "commands",
 ]
 
@@ -26,4 +25,5 @@ def test_imports_run_one_way():
     for path in SOURCE.rglob("*.py"):
         part = path.relative_to(SOURCE).parts[0].removesuffix(".py")
         imports[part] |= set(re.findall(r"from logitd(?:\.| import )(\w+)", path.read_text("utf-8"))) - {part}
+    assert not (imports["score"] | imports["shards"]) & {"score", "shards", "commands"}
     assert [part for part in TopologicalSorter(imports).static_order() if part in STAGES] == STAGES

@@ -19,6 +19,7 @@ from logitd.settings.learning import LearningSettings, PassSettings, SamplingSet
 from logitd.settings.model import Settings, flag, load
 from logitd.settings.quality import EvaluationSettings, HoldSettings, SegmentSettings
 from logitd.settings.score import ScoreSettings
+from logitd.settings.shards import ShardSettings
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import ModelUseSettings, TagSettings
 
@@ -47,8 +48,13 @@ _KAFKA = (KafkaSettings, JoinSettings)
 _SECURITY = SecuritySettings
 _DEMO = DemoSettings
 COMMANDS = {
-    "run": Command("Learn from a Kafka topic until stopped.", (_STATE, *_KAFKA, _INPUT, *_WORKER, _SECURITY)),
-    "train": Command("Learn from files; - is standard input.", (_STATE, _INPUT, *_WORKER, PassSettings), "+"),
+    "run": Command(
+        "Learn from a Kafka topic until stopped.",
+        (_STATE, *_KAFKA, _INPUT, *_WORKER, ShardSettings, _SECURITY),
+    ),
+    "train": Command(
+        "Learn from files; - is standard input.", (_STATE, _INPUT, *_WORKER, PassSettings, ShardSettings), "+"
+    ),
     "demo": Command("Learn from a built-in, synthetic click stream.", (_DEMO, _STATE, *_WORKER)),
     "produce": Command(
         "Feed a topic from files, or the built-in stream.", (*_KAFKA, _INPUT, _DEMO, _SECURITY), "*", False

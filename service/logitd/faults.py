@@ -12,6 +12,10 @@ class Halt(Exception):
         super().__init__(advice)
         self.reason = reason
 
+    def __reduce__(self) -> tuple[type["Halt"], tuple[str, str]]:
+        """So that a shard can send one to its driver."""
+        return Halt, (self.reason, str(self))
+
 
 class Unavailable(OSError):
     """Something cannot be reached or is not ready. Trying again may help."""

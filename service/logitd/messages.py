@@ -92,13 +92,14 @@ class Messages:
     # Why the source refused some, with none of their contents.
     hints: dict[int, str] = field(default_factory=dict)
     # Takes the index of a malformed message, and gives the cause if the source can tell it.
-    why_malformed: Callable[[int], str | None] = lambda _: None
+    why_malformed: Callable[[int], str | None] | None = None
     may_be_cut: bool = False  # the last is a row of a file that ends with no newline
 
     def hint(self, index: int, reason: str) -> str:
         """What to check for a message that was rejected."""
         if reason == "malformed" and self.table is None:
-            return self.hints.get(index) or self.why_malformed(index) or MALFORMED_HINTS[self.syntax]
+            known = self.hints.get(index) or (self.why_malformed and self.why_malformed(index))
+            return known or MALFORMED_HINTS[self.syntax]
         return self.hints.get(index) or HINTS[reason]
 
     def partition_of(self, index: int) -> Partition:

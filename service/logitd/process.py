@@ -48,15 +48,20 @@ def prepare(stoppable: bool) -> None:
     if stoppable:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, _ask_to_stop)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would only spin beside our two threads
     sys.meta_path.insert(0, _Unneeded())
+    tune()
+
+
+def tune() -> None:
+    """Suit the interpreter and the allocator to a few threads that spend their time in kernels."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would only spin beside our two threads
     sys.setswitchinterval(2e-4)  # so that a thread in Python cannot keep a kernel's caller waiting long
     gc.set_threshold(50_000)  # importing numba makes objects by the million, and none of them garbage
     # glibc would hand each megabyte buffer back to the system, and fault its pages in again for the next.
     with suppress(AttributeError):
-        tune = ctypes.CDLL(None).mallopt
-        tune(_MMAP_THRESHOLD, 2**23)
-        tune(_TRIM_THRESHOLD, 2**25)
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_MMAP_THRESHOLD, 2**23)
+        set_option(_TRIM_THRESHOLD, 2**25)
 
 
 def unless_stopped(job: Callable[[], None]) -> bool:

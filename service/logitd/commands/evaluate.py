@@ -23,7 +23,7 @@ from logitd.run.skipper import Skipper
 from logitd.settings.model import Settings
 from logitd.settings.times import parse_time
 from logitd.sources.files.source import FileSource
-from logitd.sources.protocol import Source
+from logitd.sources.protocol import Item, Source
 from logitd.sources.skips import without_times
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def _source(settings: Settings, files: list[str]) -> Source:
     return KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
 
 
-def _until(end: str | None, items: Iterable[Messages | Position]) -> Iterator[Messages | Position]:
+def _until(end: str | None, items: Iterable[Item]) -> Iterator[Item]:
     """Records come in time order, so reading ends with the first run that lies wholly after the end."""
     seconds = parse_time(end).timestamp() if end else math.inf
     for item in items:

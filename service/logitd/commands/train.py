@@ -30,11 +30,15 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
         if not source.can_read_again():
             raise Refusal("--passes needs files that can be read again, not a pipe")
         again = FileSource(settings, files).read(Position(), process.stop)
+    if settings.shards > 1 and not source.can_read_again():
+        raise Refusal("--shards needs files that can be read again, not a pipe")
     if settings.order == "shuffled" or (
         settings.order == "auto" and _needs_shuffling(settings, files, source)
     ):
-        source = ShuffledSource(settings, files)
-    return work(settings, source, as_json, finite=True, again=again)
+        if settings.shards > 1:
+            log.warning("Files that are shuffled are learned by one process, whatever --shards says")
+        return work(settings, ShuffledSource(settings, files), as_json, finite=True, again=again)
+    return work(settings, source, as_json, finite=True, again=again, files=files)
 
 
 def _needs_shuffling(settings: Settings, files: list[str], source: FileSource) -> bool:

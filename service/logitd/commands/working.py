@@ -17,16 +17,31 @@ log = logging.getLogger(__name__)
 
 
 def work(
-    settings: Settings, source: Source, as_json: bool, finite: bool, again: Iterable[Messages] | None = None
+    settings: Settings,
+    source: Source,
+    as_json: bool,
+    finite: bool,
+    again: Iterable[Messages] | None = None,
+    files: list[str] | None = None,
 ) -> int:
-    """A finite job opens a port only if one is named, and exits at a halt rather than wait for a person."""
+    """A finite job opens a port only if one is named, and exits at a halt rather than wait for a person.
+
+    --shards applies to a topic, and to `files`.
+    """
     checkpoints = checkpoints_at(settings.state_dir) if settings.state_dir else None
-    worker = Worker(settings, source, checkpoints, process.stop, finite)
     serves = not finite or "port" in settings.model_fields_set
     with ExitStack() as stack:
         if checkpoints:
             stack.enter_context(checkpoints.store.lock())
         stack.callback(source.close)
+        if settings.shards > 1 and (source.topic or files):
+            from logitd.shards.driver import Driver
+            from logitd.shards.pool import ShardPool
+
+            pool = stack.enter_context(ShardPool(settings))
+            worker: Worker = Driver(settings, source, checkpoints, process.stop, finite, pool, files or [])
+        else:
+            worker = Worker(settings, source, checkpoints, process.stop, finite)
         warm_up = _serve(worker, stack) if serves else None
         if not process.unless_stopped(lambda: _load(worker, warm_up)):
             log.info("Stopped before learning began")

@@ -104,7 +104,7 @@ def decode_ahead(
 
 
 class _Cutter:
-    """Cuts runs into parts that are likely to fill one buffer each, so that threads can decode them side by side."""
+    """Cuts runs into parts that are likely to fill one buffer each, for threads to decode side by side."""
 
     def __init__(self, decoder: Decoder) -> None:
         self._decoder = decoder

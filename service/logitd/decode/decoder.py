@@ -57,6 +57,11 @@ class Decoder:
         self._family.append(twin)
         return twin
 
+    @property
+    def matched(self) -> Array:
+        """For each field that the settings name, whether a message has had it. Others may add to it."""
+        return self._patterns.matched
+
     def unmatched_names(self) -> list[Name]:
         """The fields that the settings name, and that no message so far has had."""
         return [self._names[number] for number in np.flatnonzero(~self._patterns.matched[:-1])]

@@ -45,6 +45,11 @@ class Progress:
         if not total_loss < LARGEST_LOSS:  # NaN too
             raise Diverged
 
+    def add_totals(self, weight: float, positive: float, mean_loss: float) -> None:
+        """For examples that shards have learned."""
+        for name, amount in (("weight", weight), ("positive", positive), ("loss", weight * mean_loss)):
+            self._totals[name] += amount
+
     def state(self, copy: Copier) -> State:
         return {
             "totals": self._totals.copy(),

@@ -49,6 +49,7 @@ class Windows:
 
     def __init__(self, penalty: Penalty, state: State | None, room: int) -> None:
         state = state or _empty_state()
+        self.seen_share = 1.0  # of a window's examples; shards learn the rest, and those cannot be measured
         self._penalty = penalty
         self._windows = restored(state["window"], WINDOW)
         self._window = self._windows[0]
@@ -147,7 +148,7 @@ class Windows:
         length = max(SHORTEST, min(max(min(seen // 10, LONGEST), affordable), until_full))
         window["stop"] = ENDLESS if whole_set else seen + length
         period = max(1.0, min(seen / MEASURED_IN_FULL, SAMPLE_PERIOD), length / MOST_MEASURED)
-        window["sample_period"] = 1.0 if whole_set else period
+        window["sample_period"] = 1.0 if whole_set else max(1.0, self.seen_share * period)
 
     def state(self, width: int, copy: Copier) -> State:
         """Models are not copied: they never change."""

@@ -36,16 +36,16 @@ def may_admit(context: Context, term: int, slot: Record) -> bool:
 @inline
 def admit_category(context: Context, key: Key, slot: Record, name: Record) -> None:
     """A category, word or tag."""
-    if _has_room(context.table, name_length(context.source, context.tree, name)):
-        _add_column(context.table, key, slot, Kind.CATEGORY.value, _write_name(context, name), 0)
+    if has_room(context.table, name_length(context.source, context.tree, name)):
+        add_column(context.table, key, slot, Kind.CATEGORY.value, _write_name(context, name), 0)
 
 
 @inline
 def admit_number(context: Context, key: Key, slot: Record, name: Record) -> None:
     """Its slot leads to a numeric feature, and that to the column of its slope."""
     index = context.table
-    if _has_room(index, name_length(context.source, context.tree, name)):
-        _add_column(index, key, slot, Kind.SLOPE.value, _write_name(context, name), 0)
+    if has_room(index, name_length(context.source, context.tree, name)):
+        add_column(index, key, slot, Kind.SLOPE.value, _write_name(context, name), 0)
         numeric = index.counts[0].numerics
         start_scaling(index.scalings[at(numeric)], name.sparse, index.textbook)
         index.numerics[at(numeric)].column = slot.target
@@ -56,11 +56,11 @@ def admit_number(context: Context, key: Key, slot: Record, name: Record) -> None
 @inline
 def admit_point(index: Index, key: Key, slot: Record, slope: int, kind: int, level: int, point: int) -> None:
     """A bucket, or a point of the grid, of the number whose slope has this column."""
-    if _has_room(index, _length_of(index, slope) + _CELL_BYTES):
-        end = _copy_name(index, _names_end(index), slope)
+    if has_room(index, _length_of(index, slope) + _CELL_BYTES):
+        end = _copy_name(index, names_end(index), slope)
         if kind == Kind.GRID:
             end = _write_cell(index.names, end, Cut.STEP.value, level, point)
-        _add_column(index, key, slot, kind, end, point if kind == Kind.BUCKET else 0)
+        add_column(index, key, slot, kind, end, point if kind == Kind.BUCKET else 0)
 
 
 @inline
@@ -72,9 +72,9 @@ def admit_derived(context: Context, key: Key, slot: Record, term: Record) -> Non
         if _column_of(context, term, side) == EMPTY:
             return
         length += _length_of(index, _column_of(context, term, side)) + _CELL_BYTES
-    if not _has_room(index, length):
+    if not has_room(index, length):
         return
-    end = _names_end(index)
+    end = names_end(index)
     for side in range(term.sides):
         index.names[at(end)] = BEFORE_PARTNER
         end = _copy_name(index, end + (side > 0), _column_of(context, term, side))
@@ -82,7 +82,7 @@ def admit_derived(context: Context, key: Key, slot: Record, term: Record) -> Non
         if cut != Cut.CATEGORY:
             cell = cell_of(cut, level, context.rows.held[term.fields[side]].number)
             end = _write_cell(index.names, end, cut, level, cell)
-    _add_column(index, key, slot, Kind.DERIVED.value, end, 0)
+    add_column(index, key, slot, Kind.DERIVED.value, end, 0)
 
 
 @inline
@@ -92,17 +92,17 @@ def _column_of(context: Context, term: Record, side: int) -> int:
 
 
 @inline
-def _has_room(index: Index, name_bytes: int) -> bool:
+def has_room(index: Index, name_bytes: int) -> bool:
     """Count the request, and the refusal if there is no room."""
     counts = index.counts[0]
-    is_full = counts.columns > index.max_columns or _names_end(index) + name_bytes > len(index.names)
+    is_full = counts.columns > index.max_columns or names_end(index) + name_bytes > len(index.names)
     counts.new_features += 1
     counts.refused += is_full
     return not is_full
 
 
 @inline
-def _add_column(index: Index, key: Key, slot: Record, kind: int, name_stop: int, bucket: int) -> None:
+def add_column(index: Index, key: Key, slot: Record, kind: int, name_stop: int, bucket: int) -> None:
     counts = index.counts[0]
     column = index.columns[at(counts.columns)]
     column.key = key
@@ -117,7 +117,7 @@ def _add_column(index: Index, key: Key, slot: Record, kind: int, name_stop: int,
 
 
 @inline
-def _names_end(index: Index) -> int:
+def names_end(index: Index) -> int:
     return int(index.columns[at(index.counts[0].columns - 1)].name_stop)
 
 
@@ -136,7 +136,7 @@ def _copy_name(index: Index, end: int, column: int) -> int:
 
 @inline
 def _write_name(context: Context, name: Record) -> int:
-    end = _write_part(context, _names_end(context.table), name)
+    end = _write_part(context, names_end(context.table), name)
     if name.partner:
         context.table.names[at(end)] = BEFORE_PARTNER
         end = _write_part(context, end + 1, context.source.partners.names[at(name.partner)])

@@ -33,10 +33,13 @@ NOISE_FLOOR = 0.3  # added to the variance of a score, so that a few tiny errors
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def search(survey: Survey, draft: Draft, moments: Array, effects: Array, most: int, now: int) -> None:
+def search(
+    survey: Survey, draft: Draft, moments: Array, effects: Array, most: int, now: int, seen_share: float
+) -> None:
     """If a search is due, add the best crosses to the draft and begin the next sample.
 
     `moments` and `effects` are by term: its number's centre and spread, and how far it moves the logit.
+    The survey sees only `seen_share` of the examples, since shards learn the rest.
     """
     counts = survey["counts"][0]
     _drop_weakest(draft, effects, most)
@@ -51,7 +54,7 @@ def search(survey: Survey, draft: Draft, moments: Array, effects: Array, most: i
     counts["coded"] = counts["errors"] = 0
     counts["searches"] += 1
     counts["search_at"] = now + length
-    counts["search_period"] = max(1.0, length / SEARCHED_EXAMPLES)
+    counts["search_period"] = max(1.0, seen_share * length / SEARCHED_EXAMPLES)
 
 
 @inline

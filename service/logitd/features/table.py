@@ -1,11 +1,22 @@
 """The feature table of a model that is learning: it grows, evicts features when full, and saves itself."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import Copier, State, boxed, keep_only, prefixed, reserved, restored, under
+from logitd.compiled.arrays import (
+    Copier,
+    State,
+    boxed,
+    copied,
+    keep_only,
+    prefixed,
+    reserved,
+    restored,
+    under,
+)
 from logitd.compiled.jit import Array
 from logitd.decode.examples import Examples
 from logitd.features.encode import MAX_LOAD, encode_new
@@ -21,6 +32,7 @@ from logitd.features.search import search
 from logitd.features.slots import fill_slots, rehash
 from logitd.features.survey import restored_survey, survey_state
 from logitd.features.terms import Draft, Layout, layout_state, restored_layout
+from logitd.features.transfer import NewColumns, append_columns, note_seen, remove_keys
 
 NAME_BYTES = 64  # for each feature, on average; longer names fill the table sooner
 KEPT_SHARE = 0.75  # of a full table
@@ -80,6 +92,11 @@ class FeatureTable:
         return self._index.scalings[: self._count("numerics")]
 
     @property
+    def numerics(self) -> Array:
+        """The statistics of each numeric feature, in the order of their columns."""
+        return self._index.numerics[: self._count("numerics")]
+
+    @property
     def layout(self) -> Layout:
         """The present terms."""
         return self._index.layout
@@ -105,7 +122,7 @@ class FeatureTable:
             self.add_slots()
         return count
 
-    def review(self, effects: Array, max_crosses: int, were_unseen: bool) -> list[int]:
+    def review(self, effects: Array, max_crosses: int, were_unseen: bool, seen_share: float) -> list[int]:
         """Renew the terms and scalings, given how far each term moves the logit. Returns the terms added.
 
         Examples that were learned before say nothing of which ids come again, or of which crosses would help.
@@ -115,7 +132,7 @@ class FeatureTable:
             close_ids(self.survey, draft, self.examples)
         moments = review_fields(self._index, self.survey, self.names(), draft, self.examples)
         if were_unseen:
-            search(self.survey, draft, moments, effects, max_crosses, self.examples)
+            search(self.survey, draft, moments, effects, max_crosses, self.examples, seen_share)
         clear_tallies(self.survey, draft.added, self.examples)
         self._index = self._index._replace(layout=draft.layout())
         return draft.added
@@ -149,14 +166,15 @@ class FeatureTable:
         self._set_counts(new_since=self.examples, new_features=0)
         return int(1.05 * (self._index.max_columns + 1 - self.width) * examples / (new_features or 1e-6))
 
-    def evict(self) -> Kept:
-        """Drop the least used features, until a quarter of the table is free."""
+    def evict(self, keep: Array | None = None) -> Kept:
+        """Drop the least used features, until a quarter of the table is free; or all that `keep` does not mark."""
         index = self._index
         last_seen = self._last_seen()
         most = int(KEPT_SHARE * index.max_columns) + 1
         name_bytes = int(KEPT_SHARE * self._name_room)
-        keep = most_used(index.columns[: self.width], last_seen, self.examples, most, name_bytes)
-        kept = Kept(keep, keep[self._numerics()["column"]])
+        if keep is None:
+            keep = most_used(index.columns[: self.width], last_seen, self.examples, most, name_bytes)
+        kept = Kept(keep, keep[self.numerics["column"]])
 
         # Columns and names go into new arrays, since models and checkpoints may still be reading the old ones.
         self._index = index._replace(
@@ -176,6 +194,50 @@ class FeatureTable:
         self._rebuild_slots(last_seen[keep])
         return kept
 
+    def columns_from(self, first: int) -> NewColumns:
+        """A copy of the columns from this one on, with their names."""
+        start, columns = (
+            self._index.columns["name_stop"][first - 1],
+            copied(self._index.columns[first : self.width]),
+        )
+        columns["name_stop"] -= start
+        return NewColumns(
+            columns, self._index.names[start : self._index.columns["name_stop"][self.width - 1]].copy()
+        )
+
+    def append(self, new: NewColumns) -> Array:
+        """Add another table's columns, and return the number of each here. It is 0 where there was no room."""
+        while min(self.width + len(new.columns), self.room) > MAX_LOAD * len(self._index.slots):
+            self.add_slots()
+        places = np.zeros(len(new.columns), np.int64)
+        append_columns(self._index, NewColumns(copied(new.columns), new.names.copy()), places)
+        return places
+
+    def truncate(self, width: int) -> None:
+        """Forget the columns from this one on. Only for a table whose names nobody else reads."""
+        index = self._index
+        remove_keys(index.slots, index.columns["key"][width : self.width].copy())
+        count = int(self.numerics["column"].searchsorted(width))
+        for records in (self.numerics, self.scalings):
+            records[count:].view(np.uint8)[:] = 0
+        self._set_counts(columns=width, numerics=count, refused=0)
+
+    def pass_examples(self, count: int, seen_again: Array) -> None:
+        """So many examples were learned elsewhere, and showed that these columns come again."""
+        self._set_counts(examples=self.examples + count)
+        self.survey["tallies"]["since"][: len(self.layout.terms)] += count
+        note_seen(self._index.slots, self._index.columns["key"][seen_again], self.examples)
+
+    def follow(self, examples: int, layout: Layout) -> None:
+        """Take the age and the terms of another table, which does the reviewing for this one."""
+        self._set_counts(examples=examples)
+        self._index = self._index._replace(layout=layout)
+        self.survey["counts"][["tally_period", "newcomer_period", "search_period"]] = math.inf
+
+    def ask_for_room(self) -> None:
+        """Count as full, so that the end of the window evicts."""
+        self._set_counts(refused=1)
+
     def state(self, copy: Copier) -> State:
         """Columns and names are not copied: what is once written in those arrays never changes."""
         columns = self._index.columns[: self.width]
@@ -184,20 +246,17 @@ class FeatureTable:
             "columns": columns,
             "names": self._index.names[: columns["name_stop"][-1]],
             "last_seen": self._last_seen(),
-            "numerics": copy(self._numerics()),
+            "numerics": copy(self.numerics),
             "scalings": copy(self.scalings),
             **layout_state(self.layout),
             **prefixed("survey", survey_state(self.survey, len(self.layout.terms))),
         }
 
-    def _numerics(self) -> Array:
-        return self._index.numerics[: self._count("numerics")]
-
     def _rebuild_slots(self, last_seen: Array) -> None:
         count = max(_FEWEST_SLOTS, 1 << int(self.width / MAX_LOAD).bit_length())
         self._index = self._index._replace(slots=reserved(count, SLOT))
         keys = self._index.columns["key"][: self.width].copy()
-        fill_slots(self._index.slots, keys, self._numerics(), last_seen)
+        fill_slots(self._index.slots, keys, self.numerics, last_seen)
 
     def _last_seen(self) -> Array:
         last_seen = np.zeros(self.width, np.uint32)

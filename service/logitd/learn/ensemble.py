@@ -32,20 +32,20 @@ class Ensemble:
             for spec in optimizer_specs(settings)
         ]
         self._textbook = settings.textbook
-        self._norms = restored(state.get("norms", {"unit": np.ones(1)}), NORMS)
-        self._blend = restored(state.get("blend", new_blend(len(self.optimizers), self._textbook)), BLEND)
-        self._coefficients = self._blend["coefficient"]
+        self.norms = restored(state.get("norms", {"unit": np.ones(1)}), NORMS)
+        self.blend = restored(state.get("blend", new_blend(len(self.optimizers), self._textbook)), BLEND)
+        self._coefficients = self.blend["coefficient"]
         self._steps = np.zeros(FULL_EXAMPLES, STEP)
-        self._logits = np.ones((len(self._blend), FULL_EXAMPLES))  # the last, the constant's, stay 1
+        self._logits = np.ones((len(self.blend), FULL_EXAMPLES))  # the last, the constant's, stay 1
         self._own_logits = np.split(self._logits[:-1], len(self.optimizers))
 
     def learn(self, rows: Rows, count: int, width: int, are_unseen: bool) -> Array:
         """Learn the first `count` rows. Returns a STEP for each, with the logit that it had beforehand."""
         steps = self._steps[:count]
-        prepare_steps(self._norms, boxed(rows), self._textbook, are_unseen, steps)
+        prepare_steps(self.norms, boxed(rows), self._textbook, are_unseen, steps)
         for optimizer, logits in zip(self.optimizers, self._own_logits, strict=True):
             optimizer.learn(rows, width, steps, logits)
-        combine(self._blend, self._logits, steps)
+        combine(self.blend, self._logits, steps)
         return steps
 
     def served_weights(self, count: int, columns: Columns = None) -> Array:
@@ -58,7 +58,7 @@ class Ensemble:
 
     def tempered(self, weights: Array) -> Array:
         """Importance weights as learning would count them now."""
-        highest, unit = self._norms[["highest_weight", "unit"]][0].item()
+        highest, unit = self.norms[["highest_weight", "unit"]][0].item()
         return weights if self._textbook else np.minimum(weights / unit, HEAVIEST * highest)
 
     def members(self) -> tuple[Member, ...]:
@@ -72,7 +72,7 @@ class Ensemble:
                 last["coefficient"] + average["coefficient"],
             )
             for optimizer, last, average in zip(
-                self.optimizers, self._blend[:-1:2], self._blend[1::2], strict=True
+                self.optimizers, self.blend[:-1:2], self.blend[1::2], strict=True
             )
         )
 
@@ -87,7 +87,7 @@ class Ensemble:
             optimizer.keep(columns)
 
     def state(self, width: int, copy: Copier) -> State:
-        state = {"blend": self._blend.copy(), "norms": self._norms.copy()}
+        state = {"blend": self.blend.copy(), "norms": self.norms.copy()}
         for optimizer in self.optimizers:
             state |= prefixed(optimizer.name, optimizer.state(width, copy))
         return state

@@ -47,9 +47,9 @@ class Optimizer:
     ) -> None:
         self.name = spec.name
         self._rule_spec = rule = RULES[spec.rule]
-        self._rule = rule.make(settings.beta1, settings.beta2, settings.epsilon)
+        self.rule = rule.make(settings.beta1, settings.beta2, settings.epsilon)
         learns_rate = not (spec.learning_rate or settings.textbook)
-        self._hyper = hyper = Hyperparameters(
+        self.hyper = hyper = Hyperparameters(
             schedule=schedule_named(spec.schedule or ("adaptive" if learns_rate else "constant")),
             rate=spec.learning_rate or rule.learning_rate,
             penalty=Penalty(settings.l1, settings.l2),
@@ -59,10 +59,10 @@ class Optimizer:
             horizon=spec.horizon,
         )
         self._settings = np.array([(hyper.rate, hyper.schedule, *hyper.penalty)], _SETTINGS)
-        self._step = np.zeros(1, STEP_STATE)
-        self._step["lag_scale"] = self._step["trace_scale"] = 1.0
-        self._coordinates = reserved(room, self._coordinate_type(hyper.penalty), busy=True)
-        self._scratch = reserved(WIDEST_ROW, self._coordinates.dtype)
+        self.step = np.zeros(1, STEP_STATE)
+        self.step["lag_scale"] = self.step["trace_scale"] = 1.0
+        self.coordinates = reserved(room, self._coordinate_type(hyper.penalty), busy=True)
+        self._scratch = reserved(WIDEST_ROW, self.coordinates.dtype)
         self._all_groups = reserved(MOST_GROUPS, GROUP)
         self.start_terms(terms, np.arange(len(terms)))
         if state:
@@ -71,39 +71,39 @@ class Optimizer:
     @property
     def step_size(self) -> float:
         """η at the last step, as a mean over the groups of features."""
-        factor = self._step["mean_factor"][0] if self._hyper.schedule == Schedule.ADAPTIVE else 1.0
-        return float(self._step["step_size"][0] * (factor or FIRST_FACTOR))
+        factor = self.step["mean_factor"][0] if self.hyper.schedule == Schedule.ADAPTIVE else 1.0
+        return float(self.step["step_size"][0] * (factor or FIRST_FACTOR))
 
     def learn(self, rows: Rows, width: int, steps: Array, logits: Array) -> None:
         """Learn a row for each step, and leave in `logits` how the last snapshot and the average scored it."""
-        descend(self._rule, self._hyper, self._memory(width), boxed(rows), steps, logits)
+        descend(self.rule, self.hyper, self._memory(width), boxed(rows), steps, logits)
 
     def add_served_weights(self, shares: tuple[float, float], columns: Columns, weights: Array) -> None:
         """Add to `weights` these shares of the columns' last weights and of their averages."""
-        add_served_weights(self._hyper.penalty, self._memory(None), shares, columns, weights)
+        add_served_weights(self.hyper.penalty, self._memory(None), shares, columns, weights)
 
     def start_terms(self, terms: Array, added: Array) -> None:
         """Follow a review, which has added these of the terms. Under a fixed schedule, every factor is 1."""
-        self._groups = self._all_groups[: PARTS * len(terms)]
+        self.groups = self._all_groups[: PARTS * len(terms)]
         fresh = np.zeros((len(added), 1), GROUP)
         learned = np.where(terms["sides"][added, None] > 1, FIRST_CROSS_FACTOR, FIRST_FACTOR)
-        fresh["factor"] = learned if self._hyper.schedule == Schedule.ADAPTIVE else 1.0
-        self._groups.reshape(-1, PARTS)[added] = fresh
+        fresh["factor"] = learned if self.hyper.schedule == Schedule.ADAPTIVE else 1.0
+        self.groups.reshape(-1, PARTS)[added] = fresh
 
     def keep(self, columns: Array) -> None:
         """Follow an eviction, after which the marked columns are left."""
-        keep_only(self._coordinates, columns)
+        keep_only(self.coordinates, columns)
 
     def state(self, width: int, copy: Copier) -> State:
         return {
             "settings": self._settings,
-            "step": self._step.copy(),
-            "groups": self._groups.copy(),
-            "coordinates": copy(self._coordinates[:width]),
+            "step": self.step.copy(),
+            "groups": self.groups.copy(),
+            "coordinates": copy(self.coordinates[:width]),
         }
 
     def _memory(self, width: int | None) -> Memory:
-        return Memory(self._step, self._coordinates[:width], self._groups, self._scratch)
+        return Memory(self.step, self.coordinates[:width], self.groups, self._scratch)
 
     def _coordinate_type(self, penalty: Penalty) -> Any:
         rule_state = [(name, "f8") for name in self._rule_spec.state]
@@ -113,13 +113,13 @@ class Optimizer:
 
     def _restore(self, state: State) -> None:
         """A new rate or schedule starts the factors afresh. Under a new penalty, the old one is first applied."""
-        self._step = restored(state["step"], STEP_STATE)
+        self.step = restored(state["step"], STEP_STATE)
         rate, schedule, l1, l2 = restored(state["settings"], _SETTINGS)[0].item()
         if "groups" in state and (rate, schedule) == self._settings[0].item()[:2]:
-            self._groups[:] = restored(state["groups"], GROUP)
+            self.groups[:] = restored(state["groups"], GROUP)
         saved = state["coordinates"]
-        if (penalty := Penalty(l1, l2)) != self._hyper.penalty:
+        if (penalty := Penalty(l1, l2)) != self.hyper.penalty:
             saved = restored(saved, self._coordinate_type(penalty))
-            apply_all_penalties(penalty, self._step, saved)
+            apply_all_penalties(penalty, self.step, saved)
             saved = saved[list(self._coordinate_type(Penalty(0.0, 0.0)).names)]
-        self._coordinates = restored(saved, self._coordinates.dtype, len(self._coordinates))
+        self.coordinates = restored(saved, self.coordinates.dtype, len(self.coordinates))

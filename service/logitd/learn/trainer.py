@@ -1,6 +1,7 @@
 """Learning itself: from decoded examples, through the feature table, to the optimizers."""
 
 import hashlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,7 @@ class Trainer:
         self.table = FeatureTable(settings.max_features, settings.textbook, under("table", state))
         self.ensemble = Ensemble(settings, state, self.table.room, self.table.layout.terms)
         self.rows = new_rows()  # free for others to use between calls
+        self.eviction_listeners: list[Callable[[Kept], None]] = []
 
     def learn(self, examples: Examples, first: int, stop: int, are_unseen: bool = True) -> Array:
         """Give its own update to each of the examples first..stop, or to at least the first of them.
@@ -63,16 +65,18 @@ class Trainer:
         _note_errors(boxed(self.table.survey), self.table.examples - count, steps)
         return steps
 
-    def review(self, effects: Array, were_unseen: bool = True) -> None:
+    def review(self, effects: Array, were_unseen: bool = True, seen_share: float = 1.0) -> None:
         """Renew the terms and scalings, given how far each term moves the logit."""
-        added = self.table.review(effects, self.settings.max_crosses, were_unseen)
+        added = self.table.review(effects, self.settings.max_crosses, were_unseen, seen_share)
         if added:
             self.ensemble.start_terms(self.table.layout.terms, added)
 
-    def evict(self) -> Kept:
-        """Free a quarter of the table, and forget the weights of what goes."""
-        kept = self.table.evict()
+    def evict(self, keep: Array | None = None) -> Kept:
+        """Free a quarter of the table, or all that `keep` does not mark, and forget the weights of what goes."""
+        kept = self.table.evict(keep)
         self.ensemble.keep(kept.columns)
+        for listener in self.eviction_listeners:
+            listener(kept)
         return kept
 
     def parameters(self) -> Parameters:

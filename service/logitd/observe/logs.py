@@ -17,6 +17,10 @@ def configure() -> None:
     """Send all logs and warnings to standard error, and quieten the libraries."""
     handler = _StderrHandler()
     handler.setFormatter(_TerminalFormatter() if sys.stderr.isatty() else _JsonFormatter())
+    send_to(handler)
+
+
+def send_to(handler: logging.Handler) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("logitd").setLevel(logging.INFO)

@@ -18,6 +18,7 @@ from logitd.observe.snapshot import (
     ReplicaSnapshot,
     Requests,
     ScorerSnapshot,
+    ShardCounts,
     Snapshot,
 )
 
@@ -76,6 +77,14 @@ JOIN: list[Declared[JoinCounts]] = [
              lambda j: j.skipped_examples),
     Declared("join_waiting", "1 while the next example waits for its window to close, or for its labels.",
              lambda j: {reason: j.waiting_for == reason for reason in ("window", "labels")}, "reason"),
+]
+
+SHARDS: list[Declared[ShardCounts]] = [
+    Declared("shards", "Shards in use.", lambda s: s.shards),
+    Declared("shard_rounds_total", "Rounds that were merged.", lambda s: s.rounds),
+    Declared("shard_examples_total", "Examples that the shards learned in them.", lambda s: s.examples),
+    Declared("shard_redone_rounds_total", "Rounds done again because a shard was lost.", lambda s: s.redone),
+    Declared("shard_refused_rounds_total", "Rounds dropped as making the model worse.", lambda s: s.refused),
 ]
 
 LEARNING: list[Declared[Learning]] = [
@@ -183,6 +192,8 @@ def exposition(snapshot: Snapshot, requests: Requests | None = None) -> bytes:
     families += _families(PREDICTIONS, [({}, requests or Requests())])
     if join := snapshot.activity.join:
         families += [*_families(JOIN, [({}, join)]), _delay_histogram(join)]
+    if shards := snapshot.activity.shards:
+        families += _families(SHARDS, [({}, shards)])
     if learning := snapshot.learning:
         scores = {"learning": learning.recent, "frozen": learning.frozen}
         families += _families(LEARNING, [({}, learning)])

@@ -38,6 +38,17 @@ class Learning:
 
 
 @dataclass
+class ShardCounts:
+    """Since this process started."""
+
+    shards: int = 0
+    rounds: int = 0  # that were merged
+    examples: int = 0  # in those
+    redone: int = 0
+    refused: int = 0
+
+
+@dataclass
 class Activity:
     """This process only. Counts start at zero, since one restored from a checkpoint would read as a spike."""
 
@@ -60,6 +71,7 @@ class Activity:
     unmatched_names: dict[str, int] = field(default_factory=dict)  # by setting
     compacted: int | None = None  # messages that were gone before they were read
     join: JoinCounts | None = None
+    shards: ShardCounts | None = None
     checkpoint_time: float | None = None  # when the checkpoint on disk was written
     unsaved_since: float | None = None  # when the state first differed from that checkpoint
     checkpoint_bytes: int | None = None

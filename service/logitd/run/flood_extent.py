@@ -9,7 +9,6 @@ import numpy as np
 
 from logitd.decode.batches import Batch
 from logitd.faults import Halt, Refusal
-from logitd.messages import Position
 from logitd.outcomes import Outcome
 from logitd.run.streaks import FLOOD
 
@@ -31,7 +30,7 @@ class Flood(Halt):
             f"{self.cause}. A restart reads them again; to pass over them, add --skip {shlex.quote(ranges)}"
         )
 
-    def look_ahead(self, items: Iterable[Batch | Position | None]) -> None:
+    def look_ahead(self, items: Iterable[object]) -> None:
         """Widen the ranges by reading on, until FLOOD messages in a row have passed, or none come."""
         started = heard_at = time.monotonic()
         in_a_row = 0

@@ -8,7 +8,7 @@ import numpy as np
 from logitd.checkpoint.contents import Ledger, Retry, Streak
 from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch
-from logitd.messages import Partition, Position
+from logitd.messages import Cursor, Partition, Position
 from logitd.observe.snapshot import Activity
 from logitd.outcomes import Outcome
 from logitd.run.flood_extent import Flood
@@ -80,6 +80,18 @@ class LedgerWriter:
             streak = self.ledger.open_streaks.setdefault(self._source.kind, Streak())
             self._extend(streak, batch.part(turn.first, turn.stop))
             streak.excess = turn.excess
+
+    def enter_learned(
+        self, cursors: dict[str, Cursor], learned: int, skipped: int, rejected: list[Batch]
+    ) -> None:
+        """A stretch that a shard has learned, and in which it saw no sign of a flood."""
+        self.position.cursors.update(cursors)
+        self._activity.examples += learned
+        self._activity.skipped += skipped
+        self.ledger.skipped += skipped
+        for batch in rejected:
+            count_outcomes(batch.outcomes, self.ledger, self._activity)
+            self._rejections.report(batch, self._source)
 
     def end_streak(self) -> None:
         self.ledger.open_streaks.pop(self._source.kind, None)

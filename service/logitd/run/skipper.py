@@ -11,6 +11,7 @@ from logitd.checkpoint.contents import Ledger
 from logitd.messages import Messages, Partition, Position
 from logitd.settings.state import STRETCH
 from logitd.settings.times import time_range_in
+from logitd.sources.protocol import Item
 from logitd.sources.skips import with_skips, without_times
 
 log = logging.getLogger(__name__)
@@ -32,18 +33,33 @@ class Skipper:
         }
         self._ruled_out: set[str] = set()
 
-    def applied(self, items: Iterable[Messages | Position]) -> Iterator[Messages | Position]:
+    def applied(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             if isinstance(item, Position):
                 if item.is_elsewhere(self._position):
                     self._retries.clear()
                 self._position = deepcopy(item)
                 yield item
-            else:
+            elif isinstance(item, Messages):
                 if self._position.identity:  # a topic may never end
                     self._name_unused(self._is_out_of_reach)
-                yield self._without_read(self.skipping(item))
+                yield self.left_of(item)
+            else:
+                yield item
         self._name_unused(lambda _: True)
+
+    def left_of(self, messages: Messages) -> Messages:
+        """With all emptied that are to be passed over."""
+        return self._without_read(self.skipping(messages))
+
+    def findings(self) -> tuple[dict[str, str], set[str]]:
+        """What each range belongs to, and the ranges that have skipped nothing yet."""
+        return self.scopes, self._unused.copy()
+
+    def take_findings(self, scopes: dict[str, str], unused: set[str]) -> None:
+        """Those of a shard's skipper."""
+        self.scopes = self.scopes | scopes
+        self._unused &= unused
 
     def skipping(self, messages: Messages) -> Messages:
         """With --skip applied."""

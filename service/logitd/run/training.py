@@ -164,7 +164,9 @@ class Training:
             return
         with uninterrupted():
             if seen >= table.review_at:
-                self.trainer.review(self.windows.effects(table.layout.terms), first_pass)
+                self.trainer.review(
+                    self.windows.effects(table.layout.terms), first_pass, self.windows.seen_share
+                )
             if seen >= self.windows.stop:
                 self.next_window()
 

@@ -40,6 +40,11 @@ class Verdict:
         if learned < len(batch.outcomes):
             self._filtered += batch.filtered
 
+    def take_counts(self, has_positives: bool, filtered: int) -> None:
+        """Of messages that a shard has dealt with."""
+        self._positives += has_positives
+        self._filtered += filtered
+
     def is_bad(self, can_part_rejections: bool) -> bool:
         """`can_part_rejections` says that the rejections can be put back with no example among them."""
         if not self._activity.examples:

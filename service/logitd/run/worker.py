@@ -41,7 +41,7 @@ from logitd.run.training import Training, warm_up
 from logitd.run.verdict import Verdict
 from logitd.settings.join import JoinSettings
 from logitd.settings.model import Settings
-from logitd.sources.protocol import Source
+from logitd.sources.protocol import Item, Source
 
 log = logging.getLogger(__name__)
 STUCK_SECONDS = 60.0
@@ -195,10 +195,7 @@ class Worker:
         if self.settings.label_guard and not self._training.examples:
             self._note_change()  # so that there is always a checkpoint to go back to
             self._save()
-        items = self._skipper.applied(
-            self.source.read(deepcopy(self._ledger_writer.position), self._stop_reading)
-        )
-        decoded = decode_ahead(items, self.decoder)
+        decoded = decode_ahead(self._skipper.applied(self._read()), self.decoder)
         try:
             for item in decoded:
                 if isinstance(item, Batch):
@@ -207,6 +204,8 @@ class Worker:
                     self._ledger_writer.move_to(deepcopy(item))
                     self._note_change()  # "the end" or "an hour ago" would be elsewhere after a crash
                     self._save(despite=FAILURES)
+                elif callable(item):
+                    item()
                 if self._verdict.messages >= (1 if item is None else MESSAGES_BEFORE_WARNING):
                     self._verdict.warn()
                 if not self._turn(on_turn):
@@ -217,7 +216,10 @@ class Worker:
             self._findings.finish()
         self._judge_whole_run()
 
-    def _learn(self, whole: Batch, later: Iterable[Batch | Position | None]) -> None:
+    def _read(self) -> Iterable[Item]:
+        return self.source.read(deepcopy(self._ledger_writer.position), self._stop_reading)
+
+    def _learn(self, whole: Batch, later: Iterable[object]) -> None:
         training = self._training
         self._findings.take(whole)
         batch, flood = self._ledger_writer.split_at_flood(whole)

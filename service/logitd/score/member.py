@@ -24,6 +24,7 @@ from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff
 from logitd.sources.kafka.group import ConsumerGroup
 from logitd.sources.kafka.producer import Producer
+from logitd.sources.kafka.share import Assigned
 from logitd.sources.kafka.source import KafkaSource
 from logitd.sources.kafka.values import Stopped
 from logitd.sources.skips import with_skips
@@ -51,7 +52,7 @@ class Member:
         self._group = ConsumerGroup(
             settings, settings.group or f"logitd-score-{settings.topic}-{settings.output_topic}"
         )
-        self._source = KafkaSource(settings, is_assigned=True)  # it refuses wrong settings before any wait
+        self._source = KafkaSource(settings, Assigned())  # it refuses wrong settings before any wait
         self._proof = Proof(self.activity, settings.keep, settings.stop_at_end)
         self._rejections = RejectionReporter(self.activity)
         self._backoff = Backoff("waiting")
@@ -111,7 +112,7 @@ class Member:
             "Scoring in group %s, on partitions: %s", self._group.name, ", ".join(position.cursors) or "none"
         )
         self._assignments += 1
-        self._source = KafkaSource(self._settings, is_assigned=True)
+        self._source = KafkaSource(self._settings, Assigned(frozenset(map(int, position.cursors))))
         self._committed = self._delivered = position.cursors
         self._is_member = True
         stop_reading = Event()

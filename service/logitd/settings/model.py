@@ -18,6 +18,7 @@ from logitd.settings.kafka import KafkaSettings, SecuritySettings
 from logitd.settings.learning import LearningSettings, PassSettings, SamplingSettings
 from logitd.settings.quality import EvaluationSettings, HoldSettings, SegmentSettings
 from logitd.settings.score import ScoreSettings
+from logitd.settings.shards import ShardSettings
 from logitd.settings.state import RecoverySettings, StateSettings
 from logitd.settings.use import ModelUseSettings, TagSettings
 
@@ -43,6 +44,7 @@ class Settings(
     InputSettings,
     ModelSettings,
     PassSettings,
+    ShardSettings,
     HttpSettings,
     RecoverySettings,
     SecuritySettings,

@@ -1,12 +1,15 @@
 """What the worker asks of a source."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from threading import Event
 from typing import NamedTuple
 
 from logitd.join_counts import JoinCounts
 from logitd.messages import Cursor, Messages, Position  # Learners pickled by 0.2.0 name Cursor here
+
+Errand = Callable[[], None]  # for the learning thread, once it has learned all that came before
+Item = Messages | Position | Errand
 
 
 class Rejection(NamedTuple):

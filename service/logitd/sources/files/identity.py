@@ -102,6 +102,12 @@ def find_start(
     return start if start.partition in cursors else start._replace(partition=start.partition + ending)
 
 
+def family_of(first: Messages) -> str:
+    """A hash of the run's first message. Only files that begin alike can be versions of each other."""
+    text = replace(first, starts=first.starts[:1], ends=first.ends[:1]).as_text()
+    return _short_hash(text.data[text.starts[0] : text.ends[0]].tobytes())
+
+
 def _short_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
 
@@ -128,8 +134,7 @@ def _from_offset_on(read_again: Callable[[], Iterable[Messages]], offset: int) -
 def _after_known(
     read_again: Callable[[], Iterable[Messages]], first: Messages, cursors: Mapping[str, Cursor]
 ) -> Start:
-    text = replace(first, starts=first.starts[:1], ends=first.ends[:1]).as_text()
-    family = _short_hash(text.data[text.starts[0] : text.ends[0]].tobytes())
+    family = family_of(first)
     alike = {name: cursor for name, cursor in cursors.items() if name.startswith(family)}
     marks = {name: Mark.parse(cursor.mark) for name, cursor in alike.items()}
     matches = []

@@ -11,7 +11,6 @@ from logitd.messages import Messages
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff
 from logitd.sources.kafka.producer import Producer, ProducerRecord, RecordTooLarge
-from logitd.sources.kafka.records.records import KEY, TAIL
 from logitd.sources.kafka.records.runs import BATCH_BYTES
 from logitd.sources.protocol import Rejection
 
@@ -99,8 +98,8 @@ class DeadLetterQueue(threading.Thread):
             "exception.message": rejection.reason,
         }
         headers += [(f"__connect.errors.{name}", str(fact).encode()) for name, fact in origin.items()]
-        spans = messages.raw.columns[:, index]
-        size = int(spans[TAIL] - spans[KEY]) + 1024  # with Python's own share
+        parts = [key, value, *(part for header in headers for part in header)]
+        size = sum(len(part) for part in parts if part) + 1024  # with Python's own share
         return (key, value, headers, None), size
 
     def _next(self) -> list[ProducerRecord]:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from threading import Event
 
 from logitd.join_counts import JoinCounts
@@ -15,6 +16,7 @@ from logitd.sources.kafka.join.join import LabelJoin
 from logitd.sources.kafka.lag import EndWatcher
 from logitd.sources.kafka.merge import Merge
 from logitd.sources.kafka.records.records import Records
+from logitd.sources.kafka.share import WHOLE, Assigned, Share
 from logitd.sources.kafka.supervisor import FetchSupervisor, may_move
 from logitd.sources.kafka.topic_buffer import TopicBuffer
 from logitd.sources.kafka.topic_config import ConfigProblem
@@ -27,13 +29,12 @@ _WARNING_SECONDS = 60.0
 
 
 class KafkaSource(Source):
-    """With `is_assigned`, it reads for a group's member: the position's partitions, as they come, with no join."""
-
     kind = "kafka"
     topic: str
 
-    def __init__(self, settings: Settings, is_assigned: bool = False) -> None:
-        self._is_assigned = is_assigned
+    def __init__(self, settings: Settings, share: Share = WHOLE) -> None:
+        self._share = share
+        self._is_assigned = isinstance(share, Assigned)
         self.topic = required_topic(settings)
         self._settings = settings
         self._values = ValueReader(settings)
@@ -41,7 +42,9 @@ class KafkaSource(Source):
         self._dead_letters = (
             DeadLetterQueue(settings, topic) if (topic := settings.dead_letter_topic) else None
         )
-        self.join = LabelJoin(settings, self._values) if settings.label_topic and not is_assigned else None
+        self.join = (
+            LabelJoin(settings, self._values) if settings.label_topic and not self._is_assigned else None
+        )
         if self.join:
             self.join_on = settings.join_on
             self.delay = settings.window_seconds
@@ -54,9 +57,10 @@ class KafkaSource(Source):
     def read(self, position: Position, stop: Event) -> Generator[Messages | Position, None, None]:
         settings = self._settings
         labels = None if may_move(settings, position.identity) else position.labels
-        self._buffer = TopicBuffer(position)
+        own = {name: cursor for name, cursor in position.cursors.items() if self._share.holds(int(name))}
+        self._buffer = TopicBuffer(replace(position, cursors=own))
         self._supervisor = FetchSupervisor(
-            settings, self.topic, self._buffer, start_of(settings), self._is_assigned
+            settings, self.topic, self._buffer, start_of(settings), self._share
         )
         self._supervisor.start()
         self._ends = EndWatcher(settings, self.topic, self._buffer)

@@ -9,6 +9,7 @@ from logitd.messages import Cursor
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff, DataLoss, data_loss_halt, log
 from logitd.sources.kafka.fetcher import Fetcher
+from logitd.sources.kafka.share import WHOLE, Assigned, EveryNth, Share
 from logitd.sources.kafka.topic_buffer import TopicBuffer
 from logitd.sources.kafka.topic_config import ConfigProblem, config_problems
 from logitd.sources.kafka.wire.cluster import (
@@ -27,11 +28,10 @@ class FetchSupervisor(threading.Thread):
     """Assigns partitions to fetchers, and replaces those that fail or whose metadata is stale.
 
     A buffer with no cursors is started at `start`: a time in milliseconds, `EARLIEST` or `LAST_STABLE`.
-    With `is_assigned`, only the buffer's own partitions are fetched, and records that are gone are given up.
     """
 
     def __init__(
-        self, settings: Settings, topic: str, buffer: TopicBuffer, start: int, is_assigned: bool = False
+        self, settings: Settings, topic: str, buffer: TopicBuffer, start: int, share: Share = WHOLE
     ) -> None:
         super().__init__(name="kafka metadata", daemon=True)
         self.config_problems: list[ConfigProblem] = []
@@ -39,7 +39,7 @@ class FetchSupervisor(threading.Thread):
         self._topic = topic
         self._buffer = buffer
         self._start = start
-        self._is_assigned = is_assigned
+        self._share = share
         self._cluster = Cluster(settings, topic)
         self._fetchers: dict[BrokerAddress, Fetcher] = {}
         self._wake_up = threading.Event()
@@ -104,7 +104,7 @@ class FetchSupervisor(threading.Thread):
             self._retire([at for at, (then, failures) in reports.items() if failures or then != metadata])
             failed = [(failure, then) for then, failures in reports.values() for failure in failures]
             self._handle_failures([failure for failure, then in failed if _stands(failure, then, metadata)])
-        if not (self._buffer.is_verified or self._is_assigned):
+        if not self._buffer.is_verified and isinstance(self._share, EveryNth):
             self._check_config()
         self._buffer.is_verified = True
         self._start_fetchers(metadata)
@@ -127,7 +127,7 @@ class FetchSupervisor(threading.Thread):
         if must_stay and (cause := topic_mismatch(known, metadata.identity)):
             raise _topic_changed(known, cause)
         if metadata.leaders:
-            return metadata.of_partitions(self._buffer.partitions) if self._is_assigned else metadata
+            return metadata.of_partitions(filter(self._share.holds, metadata.leaders))
         self._missing_since = missing_since
         if (
             must_stay
@@ -167,7 +167,9 @@ class FetchSupervisor(threading.Thread):
         buffer = self._buffer
         lost = [replace(each, prefix=buffer.prefix) for each in failures if isinstance(each, DataLoss)]
         accepted = self._settings.accept_loss
-        if not all(loss.name in accepted or (loss.is_gone and self._is_assigned) for loss in lost):
+        if not all(
+            loss.name in accepted or (loss.is_gone and isinstance(self._share, Assigned)) for loss in lost
+        ):
             raise data_loss_halt(lost)
         for loss in lost:
             why = ", as --accept-loss says" * (loss.name in accepted)
