@@ -5,7 +5,8 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
-RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[avro,aws,cloud,protobuf]"
+ARG EXTRAS=avro,aws,cloud,protobuf
+RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[${EXTRAS}]"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/logitd logitd \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What tests/observe and tests/deploy need: Prometheus, Chromium, Helm, Compose, a Kubernetes API server and a way
-# to run the image. SeaweedFS is the S3 server of tests/state.
+# to run the image. SeaweedFS is the S3 server of tests/state. strace and pgrep watch Ray's processes.
 set -euo pipefail
 
 TOOLS=/opt/logitd-tools
@@ -47,6 +47,8 @@ build_stand_in_base() {
 
 install_from_conda_forge &
 tools=$!
+has pgrep || install_packages procps
+install_packages strace
 if docker_answers; then
     install_packages prometheus chromium
 else

@@ -16,7 +16,7 @@ import numpy as np
 from kafka import KafkaProducer
 
 from benchmarks.speed import contenders as who
-from benchmarks.speed import join, shapes
+from benchmarks.speed import cpu, join, shapes
 from benchmarks.speed.comparisons import MAIN_EXAMPLES, Comparison, Contenders
 from benchmarks.speed.lab import FEW, Data, Lab
 from benchmarks.speed.serving import PATIENCE_SECONDS, Server, unlabelled
@@ -47,6 +47,11 @@ def bounds(lab: Lab) -> Iterator[Bound]:
     yield Bound("--help", "s", lambda: timed(command("--help"))[0])
     yield Bound("a settings error", "s", lambda: timed(command("train", "-", "--l1", "x"), status=2)[0])
     yield Bound("first compile, with its notice", "s", partial(_first_compile, lab), True)
+    clicks = lab.data(CLICKS, MAIN_EXAMPLES)._replace(partitions=4)
+    for work, flags in {"one worker": (), "two shards": ("--shards", 2)}.items():
+        for part in cpu.Cost._fields:
+            measure = partial(_cpu_time, part, lab, clicks, *flags)
+            yield Bound(f"CPU for each example, {work}, {part.replace('_', ' ')}", "µs", measure, True)
     small = lab.data(shapes.SMALL, MAIN_EXAMPLES)
     for work, data in {"": small, " on 1,000 partitions": small._replace(partitions=1000)}.items():
         yield Bound(
@@ -137,6 +142,10 @@ def _busy_delay(lab: Lab, path: str) -> float:
             delays.append(time.perf_counter() - started)
             time.sleep(0.01)
     return 1000 * float(np.percentile(delays, 99)) if delays else float("nan")
+
+
+def _cpu_time(part: str, *arguments: Any) -> float:
+    return float(getattr(cpu.cost(*arguments), part))
 
 
 def _stall(lab: Lab) -> float:

@@ -115,6 +115,19 @@ def test_a_real_api_server_takes_the_chart_and_its_pods_under_the_restricted_pol
             for each in rendered.values():
                 if not each["apiVersion"].startswith("monitoring"):
                     assert create(each) == (201, [])
+        ray = yaml.safe_load((ROOT / "deploy/kuberay.yml").read_text())["spec"]
+        for group in (
+            ray["headGroupSpec"],
+            *ray["workerGroupSpecs"],
+        ):  # here, since the server is slow to start
+            assert create(
+                {
+                    "apiVersion": "v1",
+                    "kind": "PodTemplate",
+                    "metadata": {"name": "ray"},
+                    "template": group["template"],
+                }
+            ) == (201, [])
         wrong = copy.deepcopy(objects["StatefulSet", ""])
         pod(wrong)["containers"][0]["securityContext"]["allowPrivilegeEscalation"] = True
         assert "would violate PodSecurity" in create(wrong)[1][0]

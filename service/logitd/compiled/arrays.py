@@ -73,9 +73,25 @@ def copied(array: Array) -> Array:
     return array.view(np.uint8).copy().view(array.dtype)
 
 
+def words(records: Array) -> Array:
+    """A view with a row of eight-byte words for each record."""
+    return records.view(np.uint64).reshape(len(records), records.itemsize // 8)
+
+
+def taken(records: Array, places: Array) -> Array:
+    """`records[places]`, moved as words."""
+    return words(records).take(places, axis=0).view(records.dtype).reshape(-1)
+
+
+def put(records: Array, places: Array, values: Array) -> None:
+    """`records[places] = values`, each moved whole."""
+    whole = np.dtype((np.void, records.itemsize))
+    records.view(whole)[places] = values.view(whole)
+
+
 def keep_only(array: Array, keep: Array) -> None:
     """Move the records that `keep` marks to the front, and leave zeros where the others were."""
-    _close_gaps(array.view(np.uint64).reshape(len(array), -1), keep)
+    _close_gaps(words(array), keep)
 
 
 @kernel

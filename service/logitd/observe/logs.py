@@ -62,7 +62,7 @@ class _TerminalFormatter(logging.Formatter):
 
 
 def _extra(record: logging.LogRecord) -> dict[str, Any]:
-    return {name: value for name, value in vars(record).items() if name not in _NOT_EXTRA}
+    return {name: value for name, value in vars(record).items() if name not in _NOT_EXTRA and name[0] != "_"}
 
 
 def _escape_controls(text: str) -> str:

@@ -14,16 +14,19 @@ import math
 
 import numpy as np
 
-from logitd.compiled.jit import Array, kernel
+from logitd.compiled.arrays import copied, put, taken, words
+from logitd.compiled.jit import Array, at, kernel
 from logitd.learn.optimizer import Optimizer
 from logitd.learn.penalties import Penalty, apply_pending
-from logitd.shards.model_copy import OptimizerPart, put, taken
+from logitd.shards.model_copy import OptimizerPart
 
 COUPLINGS = (1.0, 2.0, 4.0, 8.0, 16.0, 64.0, math.inf)  # the values of κ that are tried
 _PULLS = (1e-12, 1e3)  # bounds, within which no ratio below is 0 / 0
-_MOVED_TOGETHER = ("raw", "credit")
-_SUMMED = ("seen", "squares")
-_OWN_RULES = ("lag", "trace", "moved", "snapshot", "step_sum")
+# How each field of a coordinate is merged. Any other is a rule's running mean, and is averaged by sightings.
+_AS_THE_WEIGHT = ("raw", "credit")
+_FADING = ("lag", "trace")  # the same, but in units that each shard has faded by a factor of its own
+_SUMMED = ("seen", "squares", "step_sum")  # so the penalties that no shard has applied stay pending
+_OF_THE_SNAPSHOT = ("moved", "snapshot")
 
 
 class Merge:
@@ -40,49 +43,64 @@ class Merge:
         self._optimizer = optimizer
         self._columns = columns
         self._parts = parts
-        self._counts = [len(each) for each in slots]
+        self._own_slots = slots
         self._slots = np.concatenate(slots)
         self._pulls = np.clip(np.concatenate(pulls), *_PULLS)
         self._step = optimizer.step[0].copy()
         self._base = taken(optimizer.coordinates, columns)
+        self._names = self._base.dtype.names or ()
         if any(optimizer.hyper.penalty):
             _apply_pending(optimizer.hyper.penalty, optimizer.step, self._base)
-        self._names = self._base.dtype.names or ()
-        self._sums = {name: self._sum(self._change(name)) for name in _MOVED_TOGETHER if name in self._names}
 
-    def changes_of_weights(self, chosen: Array) -> list[Array]:
-        """For each of COUPLINGS, how far it would move the weights of the columns that this mask marks."""
-        is_chosen = chosen[self._slots]
-        slots, pulls = (np.cumsum(chosen) - 1)[self._slots[is_chosen]], self._pulls[is_chosen]
-        base = {name: self._base[name][chosen] for name in self._sums}
-        sums = {name: total[chosen] for name, total in self._sums.items()}
+    def changes_of_weights(self, chosen: Array) -> Array:
+        """How far each of COUPLINGS would move the weight of each column that this mask marks."""
+        renumbered = np.cumsum(chosen) - 1
+        entries = [np.flatnonzero(chosen[own]) for own in self._own_slots]
+        (all_entries,) = chosen[self._slots].nonzero()
+        slots, pulls = renumbered[self._slots[all_entries]], self._pulls[all_entries]
+        base, sums = {}, {}
+        for name in set(_AS_THE_WEIGHT) & set(self._names):
+            base[name] = self._base[name][chosen]
+            found = [part.coordinates[name][own] for part, own in zip(self._parts, entries, strict=True)]
+            sums[name] = np.bincount(slots, np.concatenate(found) - base[name][slots])
         shares = (_shares(coupling, slots, pulls) for coupling in COUPLINGS)
-        return [
-            _weights({name: base[name] + share * sums[name] for name in sums}) - _weights(base)
-            for share in shares
-        ]
+        moved = [_weights({name: base[name] + share * sums[name] for name in sums}) for share in shares]
+        return np.asarray(np.stack(moved, axis=1) - _weights(base)[:, None])
 
-    def apply(self, coupling: float, snapshot: int) -> None:
-        """Make the merged state the optimizer's."""
-        merged, before, step = self._base.copy(), self._step, self._optimizer.step[0]
-        shares = _shares(coupling, self._slots, self._pulls)
+    def apply(self, coupling: float, snapshot: int) -> Array:
+        """Make the merged state the optimizer's. Returns how often each of the columns has now been seen."""
         self._merge_steps()
-        for name, total in self._sums.items():
-            merged[name] += shares * total
-        # What each shard has added to a running average or a trace fades by that shard's own factor.
-        for name in ("lag", "trace"):
-            scales = np.repeat([part.step[f"{name}_scale"][0] for part in self._parts], self._counts)
-            merged[name] += shares * self._sum(self._change(name) * scales) / step[f"{name}_scale"]
-        sightings = self._change("seen")
-        for name in set(self._names) - {*self._sums, *_OWN_RULES}:
-            change = self._change(name)
-            merged[name] += (
-                self._sum(change) if name in _SUMMED else self._sum(sightings * change) / self._sum(sightings)
-            )
-        if "step_sum" in self._names:  # the penalties that no shard has applied stay pending
-            merged["step_sum"] = before["step_sum"] + self._sum(self._joined("step_sum") - before["step_sum"])
+        merged = copied(self._base)
         merged["moved"], merged["snapshot"] = 0.0, snapshot
+        shares = _shares(coupling, self._slots, self._pulls)
+        seen = self._base["seen"].copy()
+        sightings = [
+            part.coordinates["seen"] - seen[own]
+            for part, own in zip(self._parts, self._own_slots, strict=True)
+        ]
+        all_sightings = np.bincount(self._slots, np.concatenate(sightings))
+        for part, slots, own in zip(self._parts, self._own_slots, sightings, strict=True):
+            _add_changes(
+                _floats(merged),
+                _floats(self._base),
+                _floats(part.coordinates),
+                slots,
+                self._rules(part),
+                shares,
+                own / all_sightings[slots],
+            )
         put(self._optimizer.coordinates, self._columns, merged)
+        return np.asarray(seen + all_sightings)
+
+    def _rules(self, part: OptimizerPart) -> Array:
+        """For each field, what a shard's change counts for: by its column's share, as it is, and by sightings."""
+        rules = np.zeros((len(self._names), 3))
+        for name, rule in zip(self._names, rules, strict=True):
+            if name in _FADING:
+                rule[0] = part.step[f"{name}_scale"][0] / self._optimizer.step[f"{name}_scale"][0]
+            elif name not in _OF_THE_SNAPSHOT:
+                rule[0 if name in _AS_THE_WEIGHT else 1 if name in _SUMMED else 2] = 1.0
+        return rules
 
     def _merge_steps(self) -> None:
         """Counts add up. Step sizes and the fading are means, by each shard's share of the examples."""
@@ -98,16 +116,9 @@ class Merge:
         groups["factor"] = np.exp(np.average(np.log(own["factor"]), axis=0, weights=counts))
         groups["squares"] = np.average(own["squares"], axis=0, weights=counts)
 
-    def _joined(self, name: str) -> Array:
-        return np.concatenate([part.coordinates[name] for part in self._parts])
 
-    def _change(self, name: str) -> Array:
-        """Of each shard's coordinates, one shard after another."""
-        return np.asarray(self._joined(name) - self._base[name][self._slots])
-
-    def _sum(self, values: Array) -> Array:
-        """Over the shards, for each column."""
-        return np.bincount(self._slots, values, len(self._columns))
+def _floats(coordinates: Array) -> Array:
+    return words(coordinates).view(float)
 
 
 def _shares(coupling: float, slots: Array, pulls: Array) -> Array:
@@ -120,6 +131,18 @@ def _weights(state: dict[str, Array]) -> Array:
     """L1 shrinks a raw value by its credit."""
     credit = state.get("credit", 0.0)
     return np.asarray(state["raw"] - np.clip(state["raw"], -credit, credit))
+
+
+@kernel
+def _add_changes(
+    merged: Array, base: Array, own: Array, slots: Array, rules: Array, shares: Array, sightings: Array
+) -> None:
+    """The first three have a row for each coordinate, and a column for each of its fields."""
+    for index in range(len(slots)):
+        slot = at(slots[index])
+        for field in range(len(rules)):
+            share = rules[field, 0] * shares[slot] + rules[field, 1] + rules[field, 2] * sightings[index]
+            merged[slot, field] += share * (own[index, field] - base[slot, field])
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import Boxed, State, boxed, copied, reserved
+from logitd.compiled.arrays import Boxed, State, boxed, copied, put, reserved, taken
 from logitd.compiled.jit import Array, at, kernel
 from logitd.compiled.primitives import copy_record, prefetch
 from logitd.decode.examples import Examples
@@ -62,19 +62,6 @@ class Update(NamedTuple):
     layout: Layout
     norms: Array
     blend: Array
-
-
-def taken(records: Array, places: Array) -> Array:
-    """`records[places]`, moved as words, since numpy would go field by field."""
-    return _words(records).take(places, axis=0).view(records.dtype).reshape(-1)
-
-
-def put(records: Array, places: Array, values: Array) -> None:
-    _words(records)[places] = _words(values)
-
-
-def _words(records: Array) -> Array:
-    return records.view(np.uint64).reshape(len(records), records.itemsize // 8)
 
 
 def part_of(optimizer: Optimizer, columns: Array) -> OptimizerPart:

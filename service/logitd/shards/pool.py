@@ -133,6 +133,10 @@ def quiet_ray(is_on_loopback: bool) -> Any:
         raise Refusal('--shards needs an extra: pip install ".[ray]"') from None
     # Even with no dashboard and no reports, this process would ask the metadata addresses which cloud it is in.
     Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    # Its warnings would go to standard output, which is for the summary alone.
+    ray._private.worker.print_to_stdstream = lambda data, *_, **__: log.warning(
+        "Ray: %s", " ".join(data["lines"])
+    )
     return ray
 
 

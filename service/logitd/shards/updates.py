@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from logitd.compiled.arrays import State, copied
+from logitd.compiled.arrays import State, copied, taken
 from logitd.compiled.jit import Array
 from logitd.features.table import Kept
 from logitd.learn.trainer import Trainer
-from logitd.shards.model_copy import Update, part_of, rescale, taken
+from logitd.shards.model_copy import Update, part_of, rescale
 
 # An optimizer rescales its lags and traces at a far smaller scale, which no copy would hear of. It needs over so
 # many examples to get from the one to the other.
