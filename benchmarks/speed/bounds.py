@@ -1,5 +1,6 @@
 """What must stay small as the worker grows or idles."""
 
+import itertools
 import json
 import os
 import re
@@ -48,10 +49,14 @@ def bounds(lab: Lab) -> Iterator[Bound]:
     yield Bound("a settings error", "s", lambda: timed(command("train", "-", "--l1", "x"), status=2)[0])
     yield Bound("first compile, with its notice", "s", partial(_first_compile, lab), True)
     clicks = lab.data(CLICKS, MAIN_EXAMPLES)._replace(partitions=4)
-    for work, flags in {"one worker": (), "two shards": ("--shards", 2)}.items():
+    work = "CPU for each example"
+    yield Bound(
+        f"{work}, two shards over one worker", "times", partial(_cpu_ratio, lab, clicks, itertools.count())
+    )
+    for who_learns, shards in {"one worker": 1, "two shards": 2}.items():
         for part in cpu.Cost._fields:
-            measure = partial(_cpu_time, part, lab, clicks, *flags)
-            yield Bound(f"CPU for each example, {work}, {part.replace('_', ' ')}", "µs", measure, True)
+            measure = partial(_cpu_time, lab, clicks, shards, part, itertools.count())
+            yield Bound(f"{work}, {who_learns}, {part.replace('_', ' ')}", "µs", measure)
     small = lab.data(shapes.SMALL, MAIN_EXAMPLES)
     for work, data in {"": small, " on 1,000 partitions": small._replace(partitions=1000)}.items():
         yield Bound(
@@ -144,8 +149,13 @@ def _busy_delay(lab: Lab, path: str) -> float:
     return 1000 * float(np.percentile(delays, 99)) if delays else float("nan")
 
 
-def _cpu_time(part: str, *arguments: Any) -> float:
-    return float(getattr(cpu.cost(*arguments), part))
+def _cpu_ratio(lab: Lab, data: Data, repeats: Iterator[int]) -> float:
+    repeat = next(repeats)
+    return cpu.cost(lab, data, 2, repeat).total / cpu.cost(lab, data, 1, repeat).total
+
+
+def _cpu_time(lab: Lab, data: Data, shards: int, part: str, repeats: Iterator[int]) -> float:
+    return float(getattr(cpu.cost(lab, data, shards, next(repeats)), part))
 
 
 def _stall(lab: Lab) -> float:

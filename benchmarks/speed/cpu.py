@@ -28,10 +28,12 @@ class Cost(NamedTuple):
 
 
 @cache
-def cost(lab: Lab, data: Data, *flags: Any) -> Cost:
+def cost(lab: Lab, data: Data, shards: int, repeat: int) -> Cost:
+    """Each repeat is run once, however many rows show a part of it."""
     with ExitStack() as stack:
         worker = Server(
-            stack, command("run", *who.topic_flags(lab, data), "--state-dir", lab.fresh_state(), *flags)
+            stack,
+            command("run", *who.topic_flags(lab, data), "--state-dir", lab.fresh_state(), "--shards", shards),
         )
         first, last = (_once_it_has_learned(worker, count) for count in (data.count // 4, data.count))
     examples, *seconds = (last - first).tolist()

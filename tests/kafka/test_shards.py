@@ -1,17 +1,25 @@
 """Rounds and merging on a real broker. The shards run in this process; `test_ray.py` has them on Ray."""
 
 import json
+import math
 import pickle
+import threading
+from contextlib import closing
 from unittest import mock
 
 import numpy as np
 import pytest
 
+from logitd.checkpoint.contents import Ledger
+from logitd.settings.model import Settings
 from logitd.shards.model_copy import ModelCopy, Update
-from logitd.shards.rounds import HELD, Planner, Standing
+from logitd.shards.reader import ShardReader
+from logitd.shards.rounds import HELD, Planner, Standing, Stretch
 from logitd.shards.updates import Updates
 from logitd.sources.clicks import ClickLog
-from tests.kafka.clients import consume, hours_ago, run, send_timed
+from logitd.sources.kafka.source import KafkaSource
+from tests.kafka.clients import consume, hours_ago, producer, run, send, send_timed
+from tests.support.programs import eventually
 from tests.support.shards import LocalPool
 
 COUNT = 100_000
@@ -193,3 +201,16 @@ def test_a_round_is_a_stretch_of_time_and_needs_a_backlog():
     assert not any(order.learn.most for order in planner.orders(age=20_000, may_learn=True))
     planner.note([Standing(9, None, 0), Standing(9, 10_000, 50)])
     assert not any(order.learn.most for order in planner.orders(age=400_000, may_learn=True))
+
+
+def test_a_trickle_is_handed_on_as_it_comes(broker, topic):
+    settings = Settings(bootstrap_servers=broker.address, topic=topic)
+    sender = producer(broker, linger_ms=0)
+    with closing(ShardReader(settings, KafkaSource(settings), Ledger())) as reader:
+        send(broker, topic, LINES[:1], through=sender)
+        eventually(lambda: reader.standing().lag)
+        taken = 0
+        for part, _ in reader.take(Stretch(math.inf, 1000)):
+            taken += len(part.outcomes)
+            threading.Timer(0.02, send, [broker, topic, LINES[:1], 0, sender]).start()
+    assert 0 < taken < 1000

@@ -9,6 +9,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from importlib.metadata import version
 from threading import Event
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 _CLAIM = 0.01
 _LOCAL_STORE_BYTES = 2**30
 _TICK, _WARN_AFTER = 0.2, 60.0  # seconds
+_OTHER_VERSION = "a shard cannot start; install this version of logitd on every Ray node"
 
 
 class ShardLost(Exception):
@@ -69,7 +71,11 @@ class ShardPool(ExitStack):
         """Have a shard read each share, from the ledger's position on."""
         kind = self._ray.remote(Shard).options(num_cpus=_CLAIM, max_restarts=-1, scheduling_strategy="SPREAD")
         self._shards = self._shards or [kind.remote() for _ in shares]
-        machines = self._results([shard.prepare.remote() for shard in self._shards], stop)
+        machines, versions = zip(
+            *self._results([shard.prepare.remote() for shard in self._shards], stop), strict=True
+        )
+        if set(versions) != {version("logitd")}:
+            raise Refusal(_OTHER_VERSION)
         sharers = Counter(machines)
         places = zip(self._shards, shares, machines, strict=True)
         calls = [
@@ -101,14 +107,12 @@ class ShardPool(ExitStack):
         errors = ray.exceptions
         try:
             return list(ray.get(calls))
-        except (errors.ActorUnavailableError, errors.ObjectLostError):
+        except (errors.ActorUnavailableError, errors.ObjectLostError, errors.OutOfMemoryError):
             stop.wait(_TICK)
             raise ShardLost("A shard was lost") from None
         except errors.ActorDiedError as error:
             if error.actor_init_failed or "ImportError" in str(error) or "ModuleNotFoundError" in str(error):
-                raise Refusal(
-                    "a shard cannot start; install this version of logitd on every Ray node"
-                ) from None
+                raise Refusal(_OTHER_VERSION) from None
             raise ShardLost("A shard was lost") from None
 
     def _local_options(self) -> dict[str, Any]:

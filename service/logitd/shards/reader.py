@@ -9,7 +9,7 @@ import numpy as np
 
 from logitd.checkpoint.contents import Ledger
 from logitd.compiled.jit import Array
-from logitd.decode.batches import Batch, decode_ahead
+from logitd.decode.batches import IDLE_SECONDS, Batch, decode_ahead
 from logitd.decode.decoder import Decoder
 from logitd.messages import Messages, Position
 from logitd.run.skipper import Skipper
@@ -19,6 +19,7 @@ from logitd.sources.kafka.merge import PATIENCE_SECONDS
 from logitd.sources.protocol import Source
 
 _LONGEST_WAIT = 1.0  # seconds, for messages that are known to come; the driver then hears how things stand
+_JOIN_SLACK = 10.0  # seconds behind its window, within which a join counts as caught up
 
 
 class ShardReader:
@@ -45,6 +46,7 @@ class ShardReader:
     def take(self, stretch: Stretch) -> Iterator[tuple[Batch, int]]:
         """Parts of batches, each with the index of its first example. One is taken once the next is asked for."""
         room = stretch.most
+        started = time.monotonic()
         while room > 0 and (batch := self._peek()):
             clocks = self._clocks(batch)[:room]
             count = int(clocks.searchsorted(stretch.until))
@@ -57,6 +59,8 @@ class ShardReader:
             self._used += count
             self._taken += count
             room -= count
+            if time.monotonic() - started > IDLE_SECONDS and not self._expects_more():
+                return  # a trickle would take long to fill the stretch
 
     def standing(self) -> Standing:
         """Since the last call. A shard whose broker is away holds the others back, but not for long."""
@@ -104,9 +108,13 @@ class ShardReader:
         self.position.labels = part.messages.label_position or self.position.labels
 
     def _expects_more(self) -> bool:
-        join = self._source.join_counts()
-        return not (self.is_at_end or self._lag() == 0 or (join and join.waiting_for == "window"))
+        return not (self.is_at_end or self._lag() == 0)
 
     def _lag(self) -> int | None:
-        lags = self._source.lags(self._first_cursors | self.position.cursors)[0]
-        return sum(lags.values()) if lags else None
+        """Messages whose label windows are open are no backlog."""
+        records, seconds = self._source.lags(self._first_cursors | self.position.cursors)
+        if join := self._source.join_counts():
+            is_close = len(seconds) == len(records) > 0 and max(seconds.values()) < _JOIN_SLACK
+            if is_close or join.waiting_for == "window":
+                return 0
+        return sum(records.values()) if records else None

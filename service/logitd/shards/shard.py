@@ -4,6 +4,7 @@ import logging
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
 
@@ -71,13 +72,13 @@ class Shard:
         self._reader: ShardReader | None = None
         self._logs: SimpleQueue[logging.LogRecord] = SimpleQueue()
 
-    def prepare(self) -> str:
-        """Set up its process, and return the name of its machine."""
+    def prepare(self) -> tuple[str, str]:
+        """Set up its process, and return the name of its machine and its version of logitd."""
         process.tune()
         handler = QueueHandler(self._logs)
         handler.setFormatter(logging.Formatter())  # the bare message, for the driver to format
         logs.send_to(handler)
-        return socket.gethostname()
+        return socket.gethostname(), version("logitd")
 
     def start(
         self, settings: Settings, source: Callable[[], Source], ledger: Ledger, neighbours: int
