@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 HELD = 4096  # messages of a round that the driver learns itself
 FORWARDED = 2**15  # the same, in a round in which the shards learn nothing
-SHARE_OF_AGE = 4  # a round is no longer than the model's age over this, since a young model changes fast ...
-LONGEST_EACH, LONGEST = 2**17, 2**22  # ... nor than so many messages for each shard, or in all
+# Long rounds follow a change less well. A round is no longer than the model's age over the first of these. Nor has
+# it over LONG messages, unless they all lie within a minute.
+PARTS_OF_AGE = 4
+LONG, LONGEST, MINUTE = 2**19, 2**22, 60_000
 _SLACK = 1.5  # so that times, and not counts, usually end a stretch
 
 
@@ -44,10 +46,11 @@ class Planner:
         """Unless there is a backlog that is worth a merge, the shards only read for the driver."""
         lags = [each.lag for each in self._standings]
         backlog = math.inf if None in lags else sum(filter(None, lags))
-        learned = min(age // SHARE_OF_AGE, LONGEST_EACH * len(lags), LONGEST, backlog) - HELD
+        longest = min(max(LONG, MINUTE / self._pace), LONGEST) if self._pace else LONG
+        learned = min(age // PARTS_OF_AGE, longest, backlog) - HELD
         if not may_learn or learned < HELD:
             learned = 0
-        held = HELD if learned else min(max(HELD, age // SHARE_OF_AGE), FORWARDED)
+        held = HELD if learned else min(max(HELD, age // PARTS_OF_AGE), FORWARDED)
         learn_until = self._start + math.ceil(learned * self._pace) + bool(learned)
         hold_until = learn_until + math.ceil(held * self._pace) + 1
         if backlog <= held:
