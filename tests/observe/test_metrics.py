@@ -14,7 +14,17 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from logitd.evaluate.quality import Quality, Scores
 from logitd.observe.history import History
-from logitd.observe.metrics import ACTIVITY, FIELD, JOIN, LEARNING, PREDICTIONS, QUALITY, SEGMENT, exposition
+from logitd.observe.metrics import (
+    ACTIVITY,
+    FIELD,
+    JOIN,
+    LEARNING,
+    PREDICTIONS,
+    QUALITY,
+    SEGMENT,
+    SHARDS,
+    exposition,
+)
 from logitd.observe.snapshot import Activity, Snapshot
 from logitd.observe.view import view
 from tests.observe.snapshots import NEWBORN, samples, scores, snapshot
@@ -116,6 +126,7 @@ def test_promtool_finds_nothing_to_say():
 def test_every_metric_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
     names = [
-        declared.name for declared in [*ACTIVITY, *JOIN, *LEARNING, *QUALITY, *PREDICTIONS, *FIELD, *SEGMENT]
+        declared.name
+        for declared in [*ACTIVITY, *JOIN, *SHARDS, *LEARNING, *QUALITY, *PREDICTIONS, *FIELD, *SEGMENT]
     ]
     assert [name for name in names if not re.search(f"`{name}[`{{]", manual)] == []

@@ -172,9 +172,8 @@ class Driver(Worker):
     def _held_back(self, reports: list[Report], held: list[Parcel]) -> Iterator[Messages]:
         """The messages for the driver to learn, and then the cursors that lie beyond them."""
         known = [labels for report in reports if (labels := report.position.labels)]
-        labels = max(
-            known, key=lambda each: each.since, default=None
-        )  # a shard goes back for any that it needs
+        # The latest will do, since a join goes back for any earlier labels that it needs.
+        labels = max(known, key=lambda each: each.since, default=None)
         for parcel in held:
             yield replace(parcel.opened(), label_position=labels)
         cursors = {name: cursor for report in reports for name, cursor in report.position.cursors.items()}

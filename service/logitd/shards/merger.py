@@ -15,10 +15,8 @@ from logitd.shards.merge import COUPLINGS, Merge
 from logitd.shards.model_copy import Changes, OptimizerPart
 
 FEWEST_ROWS = 500  # that can judge a merge
-WORSE_BY, WORSE_BY_ERRORS = (
-    0.01,
-    3.0,
-)  # a merge is refused if its loss is higher by this share, and beyond chance
+# A merge is refused if it raises the loss by this share, and by so many standard errors.
+WORSE_BY, WORSE_BY_ERRORS = 0.01, 3.0
 _MEMORY = 0.5  # of the evidence for each coupling, at each round
 
 
