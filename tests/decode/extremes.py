@@ -1,4 +1,4 @@
-"""The largest and most awkward messages. Run as a module, it reads them all with bounds checks and a memory cap."""
+"""The largest and most awkward messages. Run as a module, it reads them all under a memory cap."""
 
 import os
 import resource

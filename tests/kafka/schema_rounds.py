@@ -257,7 +257,8 @@ def try_protobuf(random, count):
     kind = all_types()
     whole = [kind(**protobuf_fields(random, kind.DESCRIPTOR)).SerializeToString() for _ in range(count // 3)]
     merged = [value + random.choice(whole) for value in whole]
-    values = whole + merged + [damaged(random, value) for value in whole]
+    values = whole + merged
+    values += [damaged(random, value) for value in random.choices(whole, k=count - len(values))]
     for index, text in enumerate(transcoded("protobuf", protobuf_root(kind.DESCRIPTOR), values)):
         found = loaded(text)
         if index < len(whole + merged):

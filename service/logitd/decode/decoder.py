@@ -48,13 +48,13 @@ class Decoder:
         self._patterns = compile_patterns(settings, not textbook, labelled, join_on)
         self._names = names_in(settings)
         self._tree = new_tree()
-        self._family = [self]
+        self._twins: list[Decoder] = []
 
     def twin(self) -> "Decoder":
-        """One for another thread. What either has seen counts for both."""
+        """One for another thread. What it sees counts for this one too."""
         twin = shallow_copy(self)
-        twin._tree = new_tree()
-        self._family.append(twin)
+        twin._tree, twin._twins = new_tree(), []
+        self._twins.append(twin)
         return twin
 
     @property
@@ -68,7 +68,7 @@ class Decoder:
 
     def field_paths(self) -> list[str]:
         """The paths of the fields that were met lately, and their names as features."""
-        return list(dict.fromkeys(path for each in self._family for path in each._own_paths()))
+        return list(dict.fromkeys(path for each in (self, *self._twins) for path in each._own_paths()))
 
     def _own_paths(self) -> Iterator[str]:
         tree = self._tree

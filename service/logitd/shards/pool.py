@@ -49,10 +49,8 @@ class ShardPool(ExitStack):
         if address not in (None, "auto"):
             _check_reachable(address or "")
         if not address:
-            os.environ |= {
-                "RAY_AUTH_MODE": "token",
-                "RAY_AUTH_TOKEN": secrets.token_hex(),
-            }  # against other users
+            # Without a token, any user of this machine could run code through the local Ray.
+            os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
         self._ray = ray = quiet_ray(is_on_loopback=not address or address.startswith(("127.", "localhost:")))
         local = {} if address else self._local_options()
         stop_handler = signal.getsignal(signal.SIGTERM)
