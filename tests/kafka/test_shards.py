@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 from logitd.checkpoint.contents import Ledger
+from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
 from logitd.shards.model_copy import ModelCopy, Update
 from logitd.shards.reader import ShardReader
 from logitd.shards.rounds import HELD, Planner, Standing, Stretch
+from logitd.shards.shard import may_begin_flood
 from logitd.shards.updates import Updates
 from logitd.sources.clicks import ClickLog
 from logitd.sources.kafka.source import KafkaSource
@@ -153,6 +155,14 @@ def test_rejections_skips_and_a_flood_are_dealt_with_as_by_one_worker(broker, na
     letters = {dict(each.headers)["__connect.errors.offset"] for each in consume(broker, f"{name}-dead")["0"]}
     assert letters >= {b"%d" % (n // 2) for n in range(7, COUNT, 1000) if not 70_000 <= n < 76_000}
     assert sum(rounds) > 0
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "expected"), [("eeeeerr", True), ("eeerrses", True), ("rrrree", True), ("eerreee", False)]
+)
+def test_a_shard_leaves_the_possible_start_of_a_flood_to_the_driver(outcomes, expected):
+    kinds = {"e": Outcome.EXAMPLE, "s": Outcome.SKIPPED, "r": Outcome.MALFORMED}
+    assert may_begin_flood(np.array([kinds[letter] for letter in outcomes])) == expected
 
 
 def test_labels_are_joined_and_the_number_of_shards_may_change_at_a_restart(

@@ -123,7 +123,7 @@ class Shard:
         for part, first in reader.take(stretch):
             count = len(part.outcomes) - int(np.count_nonzero(part.outcomes))
             (rejected,) = (part.outcomes > Outcome.SKIPPED).nonzero()
-            if len(rejected) > count:
+            if len(rejected) and may_begin_flood(part.outcomes):
                 return
             self._copy.learn(part.examples, first, first + count)
             learned.cursors |= part.cursors
@@ -140,6 +140,12 @@ class Shard:
         report.end_offsets, report.compacted = source.end_offsets(), source.compacted()
         report.join, report.progress = source.join_counts(), source.progress()
         report.logs = [self._logs.get() for _ in range(self._logs.qsize())]
+
+
+def may_begin_flood(outcomes: Array) -> bool:
+    """Whether they end in a stretch with more rejections than examples, which may go on after them."""
+    surplus = (outcomes > Outcome.SKIPPED).astype(int) - (outcomes == Outcome.EXAMPLE)
+    return bool(np.cumsum(surplus[::-1]).max() > 0)
 
 
 def _held(part: Batch, first: int) -> Parcel:
