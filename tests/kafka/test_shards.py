@@ -165,6 +165,10 @@ def test_a_shard_leaves_the_possible_start_of_a_flood_to_the_driver(outcomes, ex
     assert may_begin_flood(np.array([kinds[letter] for letter in outcomes])) == expected
 
 
+def test_a_shard_leaves_a_flood_amid_examples_to_the_driver():
+    assert may_begin_flood(np.repeat([Outcome.EXAMPLE, Outcome.MALFORMED, Outcome.EXAMPLE], [10, 1000, 2000]))
+
+
 def test_labels_are_joined_and_the_number_of_shards_may_change_at_a_restart(
     broker, name, cli, tmp_path, rounds
 ):

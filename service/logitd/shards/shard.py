@@ -11,7 +11,7 @@ from queue import SimpleQueue
 import numpy as np
 
 from logitd import process, threads
-from logitd.checkpoint.contents import Ledger
+from logitd.checkpoint.contents import Ledger, Streak
 from logitd.compiled.arrays import State
 from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch
@@ -20,6 +20,7 @@ from logitd.join_counts import JoinCounts
 from logitd.messages import Cursor, Position
 from logitd.observe import logs
 from logitd.outcomes import Outcome
+from logitd.run.streaks import follow
 from logitd.settings.model import Settings
 from logitd.shards.model_copy import Changes, ModelCopy, Update
 from logitd.shards.parcels import Parcel, parcel_of
@@ -143,9 +144,8 @@ class Shard:
 
 
 def may_begin_flood(outcomes: Array) -> bool:
-    """Whether they end in a stretch with more rejections than examples, which may go on after them."""
-    surplus = (outcomes > Outcome.SKIPPED).astype(int) - (outcomes == Outcome.EXAMPLE)
-    return bool(np.cumsum(surplus[::-1]).max() > 0)
+    """Whether they hold a flood, or end in a stretch with more rejections than examples."""
+    return follow(Streak(), outcomes).excess > 0
 
 
 def _held(part: Batch, first: int) -> Parcel:
