@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -65,16 +66,16 @@ def _cached(function: Function, **options: Any) -> Function:
         compiled: Any = numba.njit(cache=True, **OPTIONS, **options)(function)
     finally:
         config.CACHE_DIR = callers_folder
-    compiled._cache.save_overload = _locked(folder)(compiled._cache.save_overload)
+    compiled.compile = _locked(folder / f"{function.__name__}.lock")(compiled.compile)
     return cast(Function, compiled)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Lock the cache folder, or two processes that save variants of a kernel could give both one file."""
-    with ExitStack() as stack:
+def _locked(path: Path) -> Iterator[None]:
+    """Let one process at a time compile a kernel, so that the others load it and no two write one file."""
+    with global_compiler_lock, ExitStack() as stack:  # always in this order, since kernels call kernels
         with suppress(OSError):
-            fcntl.flock(stack.enter_context((folder / "lock").open("ab")), fcntl.LOCK_EX)
+            fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX)
         yield
 
 

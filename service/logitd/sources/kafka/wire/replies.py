@@ -1,11 +1,16 @@
-"""Decoding a response without copying its records. Without this, a run from Kafka takes about 5% longer."""
+"""Decoding a response with the code that kafka-python generates, from any thread.
 
+The library's own way is not safe for two threads that get their first response of a kind together: it makes a
+class for each version then, and alters the schema while it generates from it.
+"""
+
+import copy
 import functools
+import importlib
 import types
 from collections.abc import Callable
 from typing import Any
 
-from kafka.protocol.api_header import ResponseClassRegistry
 from kafka.protocol.consumer import FetchResponse
 
 _UUID_BYTES = 16
@@ -13,19 +18,17 @@ _UUID_BYTES = 16
 
 def decode(request: Any, reply: memoryview) -> Any:
     """The response to `request`, from the bytes after the correlation id."""
-    version = request.API_VERSION
-    kind = ResponseClassRegistry.get_response_class(request.header)
-    if kind.flexible_version_q(version):
+    kind = getattr(importlib.import_module(request.__module__), request.name.replace("Request", "Response"))
+    if kind.flexible_version_q(request.API_VERSION):
         reply = reply[1:]  # the header's count of tagged fields, of which Kafka defines none
-    if kind.API_KEY == FetchResponse.API_KEY:
-        return _fetch_decoder(version)(reply, 0)[0]
-    return kind.decode(reply)
+    return _decoder(kind, request.API_VERSION)(reply, 0)[0]
 
 
 @functools.cache
-def _fetch_decoder(version: int) -> Callable[[memoryview, int], tuple[Any, int]]:
-    """Our own instance of the library's generated decoder, in which `bytes` leaves long views as they are."""
-    flexible = FetchResponse.flexible_version_q(version)
-    generated = FetchResponse._struct.compiled_decode_from(version, flexible, flexible, FetchResponse)
-    names = {**generated.__globals__, "bytes": lambda view: view if len(view) > _UUID_BYTES else bytes(view)}
+def _decoder(kind: Any, version: int) -> Callable[[memoryview, int], tuple[Any, int]]:
+    flexible = kind.flexible_version_q(version)
+    generated = copy.copy(kind._struct).compiled_decode_from(version, flexible, flexible, kind)
+    names = dict(generated.__globals__)
+    if kind is FetchResponse:  # its records stay views, since copies would make a run about 5% longer
+        names["bytes"] = lambda view: view if len(view) > _UUID_BYTES else bytes(view)
     return types.FunctionType(generated.__code__, names)
