@@ -6,14 +6,15 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
 ARG EXTRAS=avro,aws,cloud,protobuf
-RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[${EXTRAS}]"
+RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[${EXTRAS}]" \
+    && /opt/logitd/bin/python -m logitd.precompile
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/logitd logitd \
     && install -d -o 10001 -g 10001 -m 0750 /var/lib/logitd
 COPY --from=build /opt/logitd /opt/logitd
 
-# Kernels are compiled for the CPU that runs them, so their cache is on the volume, beside the state.
+# Kernels that the image lacks are compiled when they are needed, and kept on the volume beside the state.
 ENV PATH=/opt/logitd/bin:$PATH \
     XDG_CACHE_HOME=/var/lib/logitd/cache \
     LOGITD_STATE_DIR=/var/lib/logitd/state \

@@ -27,10 +27,8 @@ from tests.support.shards import LocalPool
 
 PARTITIONS = 16
 EXAMPLES, HELD_OUT = 1_000_000, 30_000  # of the synthetic streams
-FEWEST_REAL, REAL_SHARE = (
-    70_000,
-    0.9,
-)  # rows of a real stream that is worth sharding, and the share that is learned
+FEWEST_REAL = 70_000  # rows of a real stream that is worth sharding
+REAL_SHARE = 0.9  # of them, that is learned
 
 
 class Stream(NamedTuple):

@@ -110,9 +110,8 @@ class Messages:
         if not len(self.offsets):
             return {partition.name: partition.cursor for partition in self.partitions}
         lasts = np.full(len(self.partitions), -1)
-        lasts[self.owners[first:stop]] = np.arange(
-            first, stop
-        )  # of several values for one place, the last stays
+        # Of several values for one place, the last stays.
+        lasts[self.owners[first:stop]] = np.arange(first, stop)
         lasts = lasts[lasts >= 0]
         partitions = [self.partitions[owner] for owner in self.owners[lasts].tolist()]
         stamps = [()] * len(lasts) if self.stamps is None else self.stamps[:, lasts].T.tolist()

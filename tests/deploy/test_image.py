@@ -62,7 +62,7 @@ def engine():
 
 
 @contextmanager
-def running(engine, topic):
+def running(engine, *arguments):
     """A container on the test's volume. Yields a function that reads a metric."""
     port = free_port()
 
@@ -84,7 +84,7 @@ def running(engine, topic):
         f"--volume={NAME}:/var/lib/logitd",
     ]
     options = ["--detach", "--name", NAME, *place, *LOCKED_DOWN, *engine.run_options]
-    engine("run", *options, NAME, "run", *topic, "--checkpoint-interval", 1, "--json")
+    engine("run", *options, NAME, *arguments, "--json")
     try:
         eventually(lambda: metric("logitd_ready"), seconds=600)
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/", timeout=30) as page:
@@ -102,29 +102,43 @@ def is_healthy(engine, *variables):
     )
 
 
-def compiled_kernels(engine):
-    return set(engine("exec", NAME, "find", "cache", "-name", "*.nbc", "-printf", r"%p@%T@\n").split())
+def kernels_on_the_volume(engine):
+    return engine("exec", NAME, "find", "cache", "-name", "*.kernel").split()
 
 
-def test_a_killed_container_resumes_from_its_volume_without_compiling_again(engine):
+def test_a_container_starts_without_compiling_and_resumes_from_its_volume_after_a_kill(engine):
     with Broker(brief=True) as broker:
         topic = ["--bootstrap-servers", broker.address, "--topic", broker.create_topic("clicks")]
+        worker = ["run", *topic, "--checkpoint-interval", 1]
         produce = command("produce", *topic, "--examples", 20_000, "--rate", 0)
         output(*produce)
-        with running(engine, topic) as metric:
+        with running(engine, *worker) as metric:
             eventually(lambda: metric("logitd_examples_total") == 20_000)
             eventually(lambda: metric("logitd_unsaved_seconds") == 0)
             assert engine("exec", NAME, "id", "-u").strip() == "10001"
             assert is_healthy(engine)
             assert not is_healthy(engine, f"--env=LOGITD_PORT={free_port()}")
-            kernels = compiled_kernels(engine)
             engine("kill", NAME)
 
         output(*produce)
-        with running(engine, topic) as metric:
+        with running(engine, *worker) as metric:
             eventually(lambda: metric("logitd_model_examples") == 40_000)
             assert metric("logitd_examples_total") == 20_000
-            assert compiled_kernels(engine) == kernels != set()
+            scorer = ["logitd", "score", *topic, "--output-topic", broker.create_topic("predictions")]
+            scorer += ["--keep", "label", "--stop-at-end", "--port", free_port(), "--json"]
+            assert json.loads(engine("exec", NAME, *scorer))["predictions"] == 40_000
+            joiner = ["logitd", "run", *topic, "--label-topic", "predictions", "--join-on", "label"]
+            joiner += [
+                "--label-window",
+                "1s",
+                "--state-dir",
+                "joined",
+                "--stop-at-end",
+                "--port",
+                free_port(),
+            ]
+            assert json.loads(engine("exec", NAME, *joiner, "--json"))["examples"] >= 20_000
+            assert kernels_on_the_volume(engine) == []
             engine("stop", NAME)
             assert engine("wait", NAME).strip() == "0"
             assert json.loads(engine("logs", NAME))["examples"] == 40_000

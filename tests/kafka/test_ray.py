@@ -67,25 +67,12 @@ def test_each_example_is_learned_once_through_kills_of_a_shard_the_driver_and_a_
         return driver
 
     with two_nodes() as (address, head, other):
-        flags = run(
-            broker,
-            topic,
-            tmp_path,
-            "--shards",
-            2,
-            "--ray-address",
-            address,
-            "--checkpoint-interval",
-            0.05,
-            "--json",
-        )
+        flags = run(broker, topic, tmp_path, "--shards", 2, "--ray-address", address)
+        flags += ("--checkpoint-interval", 0.05, "--json")
         for _ in range(kills):
             with Service(*flags) as driver:
                 send_and_catch_it_in_a_round(caught_up(driver))
-                os.kill(
-                    dice.choice([*head.shards(), *other.shards()]),
-                    signal.SIGKILL,
-                )
+                os.kill(dice.choice([*head.shards(), *other.shards()]), signal.SIGKILL)
                 eventually(lambda: driver.metric("logitd_shard_redone_rounds_total"))
                 send_and_catch_it_in_a_round(caught_up(driver))
             eventually(lambda: not head.shards() + other.shards())
@@ -105,16 +92,8 @@ def test_a_local_ray_stays_on_loopback_and_ends_with_its_driver(tmp_path):
     paths = [tmp_path / f"{number}.jsonl" for number in range(2)]
     for number, path in enumerate(paths):
         path.write_bytes(ClickLog().lines(30_000 * number, 30_000 * (number + 1)))
-    trace = [
-        require("strace"),
-        "-f",
-        "-qq",
-        "--seccomp-bpf",
-        "-e",
-        "trace=bind,connect",
-        "-o",
-        tmp_path / "trace",
-    ]
+    trace = [require("strace"), "-f", "-qq", "--seccomp-bpf", "-e", "trace=bind,connect"]
+    trace += ["-o", tmp_path / "trace"]
     # strace ends only once every process that it follows has.
     done = subprocess.run(
         [*trace, *command("train", *paths, "--shards", 2, "--json")],

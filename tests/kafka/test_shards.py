@@ -13,6 +13,7 @@ import pytest
 from logitd.checkpoint.contents import Ledger
 from logitd.outcomes import Outcome
 from logitd.settings.model import Settings
+from logitd.shards.driver import Driver
 from logitd.shards.model_copy import ModelCopy, Update
 from logitd.shards.reader import ShardReader
 from logitd.shards.rounds import HELD, Planner, Standing, Stretch
@@ -136,15 +137,8 @@ def test_what_changed_is_enough_to_make_a_copy_equal_the_model(by_campaign, lear
 def test_rejections_skips_and_a_flood_are_dealt_with_as_by_one_worker(broker, name, cli, tmp_path, rounds):
     values = [b"{" if n % 1000 == 7 or 70_000 <= n < 76_000 else line for n, line in enumerate(LINES)]
     topic = fill(broker, name, values, partitions=2)
-    flags = [
-        "--shards",
-        2,
-        "--stop-at-end",
-        "--dead-letter-topic",
-        f"{name}-dead",
-        "--where",
-        "features.device=*e*",
-    ]
+    flags = ["--shards", 2, "--stop-at-end", "--dead-letter-topic", f"{name}-dead"]
+    flags += ["--where", "features.device=*e*"]
     command = run(broker, topic, tmp_path, *flags)
     halted = cli.run(*command)
     assert (halted.code, "messages were rejected" in halted.log) == (1, True)
@@ -155,6 +149,19 @@ def test_rejections_skips_and_a_flood_are_dealt_with_as_by_one_worker(broker, na
     letters = {dict(each.headers)["__connect.errors.offset"] for each in consume(broker, f"{name}-dead")["0"]}
     assert letters >= {b"%d" % (n // 2) for n in range(7, COUNT, 1000) if not 70_000 <= n < 76_000}
     assert sum(rounds) > 0
+
+
+def test_lag_grows_while_halted(broker, name, monkeypatch):
+    monkeypatch.setattr("logitd.sources.kafka.lag.REFRESH_SECONDS", 0.1)
+    topic = fill(broker, name, [b"{"] * 2000, partitions=2)
+    settings = Settings(bootstrap_servers=broker.address, topic=topic, shards=2)
+    with closing(KafkaSource(settings)) as source, LocalPool(settings) as pool:
+        driver = Driver(settings, source, None, threading.Event(), False, pool, [])
+        driver.load()
+        driver.run(lambda: None)
+        assert driver.activity.halt_reason
+        send(broker, topic, LINES[:50])
+        eventually(lambda: sum(driver.snapshot().activity.lag.values()) == 2050)
 
 
 @pytest.mark.parametrize(
@@ -223,8 +230,11 @@ def test_a_trickle_is_handed_on_as_it_comes(broker, topic):
     with closing(ShardReader(settings, KafkaSource(settings), Ledger())) as reader:
         send(broker, topic, LINES[:1], through=sender)
         eventually(lambda: reader.standing().lag)
-        taken = 0
+        taken, timers = 0, []
         for part, _ in reader.take(Stretch(math.inf, 1000)):
             taken += len(part.outcomes)
-            threading.Timer(0.02, send, [broker, topic, LINES[:1], 0, sender]).start()
+            (timer := threading.Timer(0.02, send, [broker, topic, LINES[:1], 0, sender])).start()
+            timers.append(timer)
+    for timer in timers:
+        timer.join()
     assert 0 < taken < 1000

@@ -126,7 +126,7 @@ class Broker:
         return name
 
     def _java(self):
-        tuning = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" if self._brief else ""
+        tuning = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none" if self._brief else ""
         return f"java -Xmx1g {tuning} -cp '{self._runtime.jars}{os.sep}*'"
 
     def _answers(self):

@@ -1,24 +1,18 @@
-"""How our loops are compiled, and where the machine code is kept between runs."""
+"""How our loops are compiled."""
 
-import fcntl
-import functools
-import hashlib
 import logging
-import os
-import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite.binding import Linkage
 from numba.core import event
 from numba.core.compiler import Compiler
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from logitd.compiled.cache import KernelCache
 
 Array = NDArray[Any]
 Record = Any  # one element of a structured array; kernels reach its fields as attributes
@@ -28,23 +22,33 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 at: Callable[[Any], int] = cast(Any, np.uint64)
 
 # Without the runtime, passing an array costs no atomic reference count, and no kernel may allocate.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_SOURCE_ROOT = Path(__file__).parents[2]
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class _Part(Compiler):
-    """Compiles an inlined function without optimising it, which numba would repeat at each level of calls.
+    """Compiles a function that only kernels call, as far as LLVM's own form.
 
-    The kernel is optimised whole. Without this, a first start takes about two fifths longer.
+    numba would optimise it and make machine code of it, again at each level of calls. A kernel does both once.
     """
 
     def compile_extra(self, function: Any) -> Any:
         library = self.state.library = self.state.targetctx.codegen().create_library(function.__qualname__)
-        library._optimize_final_module = lambda: None
+        library._optimize_final_module = lambda: _keep_for_linking(library)
         return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
-INLINED: Any = {"forceinline": True, "pipeline_class": _Part, **OPTIONS}
+def _keep_for_linking(library: Any) -> None:
+    """Callers get a copy of its functions. Its own are marked so that LLVM makes no machine code of them."""
+    library._shared_module = library._final_module.clone()
+    for own, shared in zip(library._final_module.functions, library._shared_module.functions, strict=True):
+        if not own.is_declaration:
+            own.linkage = Linkage.available_externally
+            if shared.linkage == Linkage.external:
+                shared.linkage = Linkage.linkonce_odr
+
+
+_OUTLINED: Any = {"pipeline_class": _Part, **_OPTIONS}
+INLINED: Any = {"forceinline": True, **_OUTLINED}
 
 
 def kernel(function: Function) -> Function:
@@ -58,30 +62,20 @@ def summing_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    config: Any = numba.config
-    folder = _cache_folder(function.__module__)
-    callers_folder = config.CACHE_DIR
-    config.CACHE_DIR = str(folder)
-    try:
-        compiled: Any = numba.njit(cache=True, **OPTIONS, **options)(function)
-    finally:
-        config.CACHE_DIR = callers_folder
-    compiled.compile = _locked(folder / f"{function.__name__}.lock")(compiled.compile)
+    compiled: Any = numba.njit(**_OPTIONS, **options)(function)
+    cache = compiled._cache = KernelCache(function)
+    compiled.compile = cache.locked()(compiled.compile)
     return cast(Function, compiled)
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Let one process at a time compile a kernel, so that the others load it and no two write one file."""
-    with global_compiler_lock, ExitStack() as stack:  # always in this order, since kernels call kernels
-        with suppress(OSError):
-            fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX)
-        yield
-
-
 def inline(function: Function) -> Function:
-    """Compile a function into each kernel that calls it."""
+    """Compile a function into each kernel that calls it, at each place where it is called."""
     return register_jitable(**INLINED)(function)
+
+
+def outline(function: Function) -> Function:
+    """Compile a function once for each kernel that calls it. This suits a long one that is seldom called."""
+    return register_jitable(**_OUTLINED)(function)
 
 
 class _CompileNotice(event.Listener):
@@ -99,44 +93,3 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
-
-
-@functools.cache
-def _cache_folder(module: str) -> Path:
-    """A folder named by a hash of the module and all it imports, since numba watches only the one file."""
-    sources = [_source(name) for name in sorted(_imported_by(module, set()))]
-    variant = os.environ.get("NUMBA_BOUNDSCHECK", "")
-    return _cache_root() / hashlib.sha256("".join([variant, *sources]).encode()).hexdigest()[:16]
-
-
-def _imported_by(module: str, found: set[str]) -> set[str]:
-    if module not in found and _source(module):
-        found.add(module)
-        for package, names in re.findall(r"^from (logitd\S*) import (.+)", _source(module), re.MULTILINE):
-            for name in [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]:
-                _imported_by(name, found)
-    return found
-
-
-@functools.cache
-def _source(module: str) -> str:
-    path = _SOURCE_ROOT / f"{module.replace('.', '/')}.py"
-    return path.read_text(encoding="utf-8") if path.is_file() else ""
-
-
-@functools.cache
-def _cache_root() -> Path:
-    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    root = Path(os.path.expanduser(home), "logitd")
-    try:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=root).close()
-    except OSError:
-        return Path(_private_folder().name)
-    return root
-
-
-@functools.cache
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    """A temporary cache. It holds pickles, so it never goes where another user could write."""
-    return tempfile.TemporaryDirectory(prefix="logitd-")

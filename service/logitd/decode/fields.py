@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, Record, at, inline
+from logitd.compiled.jit import Array, Record, at, inline, outline
 from logitd.compiled.primitives import WIDE_BLOCK, copy_bytes, copy_record, rarely
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import NO_KEY, Key, joined, key_of
@@ -95,7 +95,7 @@ def _slot(tree: Tree, address: Key) -> int:
     return slot
 
 
-@inline
+@outline
 def _add_child(tree: Tree, patterns: Patterns, parent_number: int, key: Array, address: Key) -> int:
     parent = tree.fields[at(parent_number)]
     paths = tree.paths

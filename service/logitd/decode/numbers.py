@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.compiled.jit import Array, at, inline
+from logitd.compiled.jit import Array, at, inline, outline
 from logitd.compiled.primitives import (
     bits_of,
     float_of,
@@ -166,7 +166,7 @@ def _nearest(mantissa: Any, power: int) -> float:
     return float(np.int64(high >> _U(11)) + (rest > 0x400)) * scale
 
 
-@inline
+@outline
 def _nearest_slowly(text: Array, start: int, stop: int, power: int, scratch: int) -> float:
     """The nearest float by `strtod`, which gets no decimal point, since that depends on the locale."""
     end = scratch

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.jit import Array, Record, at, inline
+from logitd.compiled.jit import Array, Record, at, inline, outline
 from logitd.settings.fields import FieldSettings
 
 STAR = ord("*")
@@ -210,7 +210,7 @@ def lower(byte: int) -> int:
     return byte + 32 if 65 <= byte <= 90 else byte
 
 
-@inline
+@outline
 def matches(spelled: Array, pattern: Record, text: Array, start: int, stop: int) -> bool:
     """Whether the text fits the pattern, in any ASCII letter case."""
     here = pattern.start

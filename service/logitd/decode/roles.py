@@ -2,7 +2,7 @@
 
 import math
 
-from logitd.compiled.jit import at, inline
+from logitd.compiled.jit import at, inline, outline
 from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import NO_KEY, key_of
@@ -44,7 +44,7 @@ def take_boolean(out: Decoded, patterns: Patterns, field: Field, start: int, sto
         add_boolean(out, field, start, stop, is_tag)
 
 
-@inline
+@outline
 def take_special(
     out: Decoded, patterns: Patterns, role: int, conditions: int, start: int, stop: int, quoted: bool
 ) -> None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.jit import Array, Record, at, inline
+from logitd.compiled.jit import Array, Record, at, inline, outline
 from logitd.compiled.primitives import BLOCK, bytes_between, load_word, rarely, trailing_zeros
 from logitd.decode.examples import Decoded
 from logitd.decode.keys import key_of
@@ -176,7 +176,7 @@ def add_numeric(out: Decoded, field: Field, value: float) -> None:
     out.counts.numbers = count + 1
 
 
-@inline
+@outline
 def spell(out: Decoded, index: int) -> tuple[int, int, bool]:
     """Write out the finite number that starts here in its plain spelling; its span, and whether it is whole."""
     counts = out.counts

@@ -44,9 +44,8 @@ class KeptFields:
                 f"features.{name}",
             ]
             for place, path in enumerate(dict.fromkeys(places if name == field else [name])):
-                rows.append(
-                    (len(text), len(path.encode()), number, 2 * place)
-                )  # odd ranks are for other cases
+                rank = 2 * place  # odd ranks are for other letter cases
+                rows.append((len(text), len(path.encode()), number, rank))
                 text += path.encode()
         self._wanted = _Wanted(np.array(rows, _PATH), np.frombuffer(text, np.uint8))
         self._path = reserved(limits.MESSAGE_BYTES + WIDE_BLOCK, np.uint8)

@@ -32,9 +32,8 @@ def prediction_texts(
     pieces = [b'{"probability":', *keys, b',"model":%b}' % orjson.dumps(model._asdict())]
     template = _Template(np.frombuffer(b"".join(pieces), np.uint8), np.cumsum([0, *map(len, pieces)]))
     numbers = spelled(probabilities)
-    kept_size = (
-        2 * int((spans["stop"] - spans["start"]).sum()) + len(NULL) * spans.size
-    )  # null is longer than NaN
+    # Twice the size, since null is longer than NaN.
+    kept_size = 2 * int((spans["stop"] - spans["start"]).sum()) + len(NULL) * spans.size
     text = np.empty(len(probabilities) * len(template.text) + len(numbers) + kept_size, np.uint8)
     bounds = np.zeros(len(probabilities) + 1, np.int64)
     _write_all(text, bounds, template, numbers, data, spans)

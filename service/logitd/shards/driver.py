@@ -79,6 +79,7 @@ class Driver(Worker):
             if isinstance(whole, KafkaSource):
                 saved = deepcopy(self._ledger_writer.position)
                 yield (start := start_of_topic(self.settings, whole, saved, self._stop_reading) or saved)
+                whole.watch_ends(start)
                 shares = shares_of_topic(self.settings, len(start.cursors))
             else:
                 shares = shares_of_files(self.settings, self._files, self._stop_reading)

@@ -28,7 +28,11 @@ class ShardedSource(Source):
         return next((each.trouble for each in self.reports if each.trouble), None)
 
     def end_offsets(self) -> dict[str, int]:
-        return {name: end for each in self.reports for name, end in each.end_offsets.items()}
+        """No shard reports during a halt, so `whole` watches the ends too."""
+        reported = {name: end for each in self.reports for name, end in each.end_offsets.items()}
+        return reported | {
+            name: max(end, reported.get(name, 0)) for name, end in self.whole.end_offsets().items()
+        }
 
     def compacted(self) -> int | None:
         counts = [each.compacted for each in self.reports if each.compacted is not None]

@@ -35,9 +35,8 @@ class Updates:
         is_changed = ensemble.optimizers[0].coordinates["snapshot"][: table.width] >= self._snapshot
         (columns,) = is_changed.nonzero()
         is_sent = is_changed[table.numerics["column"]] | (table.numerics["column"] >= self._width)
-        is_sent[: len(self._scalings)] |= (
-            table.scalings[: len(self._scalings)] != self._scalings
-        )  # by a review
+        is_reviewed = table.scalings[: len(self._scalings)] != self._scalings
+        is_sent[: len(is_reviewed)] |= is_reviewed
         (numeric_places,) = is_sent.nonzero()
         evictions, new = self._evictions, table.columns_from(self._width)
         self._mark()

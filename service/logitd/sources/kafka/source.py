@@ -63,8 +63,7 @@ class KafkaSource(Source):
             settings, self.topic, self._buffer, start_of(settings), self._share
         )
         self._supervisor.start()
-        self._ends = EndWatcher(settings, self.topic, self._buffer)
-        self._ends.start()
+        self._watch_ends_of(self._buffer)
         if not position.cursors or may_move(settings, position.identity):
             log.info("starting topic %s from: %s", self.topic, settings.start_from)
         merge = Merge(self._buffer, settings.stop_at_end, keeps_order=not self._is_assigned)
@@ -85,6 +84,12 @@ class KafkaSource(Source):
         finally:
             self._tell_of_compaction()
             self._stop_fetching()
+
+    def watch_ends(self, position: Position) -> None:
+        """Follow the ends of these partitions without reading them, as `read` does while it reads."""
+        buffer = TopicBuffer(position)
+        buffer.is_verified = True
+        self._watch_ends_of(buffer)
 
     def ready(self) -> bool:
         is_fetching = self._supervisor is not None and self._supervisor.ready()
@@ -130,6 +135,12 @@ class KafkaSource(Source):
         if self._dead_letters:
             self._dead_letters.close()
         self._committer.close(1.5)
+
+    def _watch_ends_of(self, buffer: TopicBuffer) -> None:
+        if self._ends:
+            self._ends.closed.set()
+        self._ends = EndWatcher(self._settings, self.topic, buffer)
+        self._ends.start()
 
     def _stop_fetching(self) -> None:
         if self._supervisor:
