@@ -102,6 +102,19 @@ def test_a_merge_that_would_make_the_model_worse_is_refused(broker, name, learn)
     assert sharded["held_out"] < 1.01 * alone["held_out"]
 
 
+def test_pauses_in_a_sound_stream_and_its_end_refuse_no_merge(broker, name, learn, rounds):
+    """Rounds then end with no messages near in time to judge them by."""
+    start = hours_ago(9)
+    bursts = ((n % 2, start + n // 3000 * 600_000, line) for n, line in enumerate(LINES))
+    send_timed(broker, broker.create_topic(name, 2), bursts)
+    with mock.patch("logitd.shards.driver.log") as log:
+        sharded = learn(name, 2)
+    assert log.warning.call_args_list == []
+    assert (sharded["examples"], sharded["label_rate"]) == (COUNT, pytest.approx(LABEL_RATE, abs=1e-12))
+    assert sharded["held_out"] < 1.01 * learn(name, 1)["held_out"]
+    assert sum(rounds) > COUNT / 3
+
+
 def test_what_changed_is_enough_to_make_a_copy_equal_the_model(by_campaign, learn, monkeypatch):
     """Through evictions, and a rescaling of the lags and traces."""
     updates, model = [], {}

@@ -49,7 +49,5 @@ class Pair:
     def _rows(self, count):
         rows = self.trainer.rows
         for (*_, start), (label, weight, stop) in pairwise(rows["heads"][: count + 1].tolist()):
-            entries = np.append(
-                start, start + np.flatnonzero(rows["columns"][start:stop])
-            )  # without the padding
+            entries = np.append(start, start + np.flatnonzero(rows["columns"][start:stop]))  # less padding
             yield rows["columns"][entries], rows["values"][entries], rows["groups"][entries], label, weight

@@ -53,7 +53,6 @@ def test_a_person_sees_each_part(state):
     shown = output("inspect", "--state-dir", state, "--model", 1)
     for part in ("model of checkpoint 1", "1,000", "--optimizer", "next line 1,001", "4,000", "country=de"):
         assert part in shown
-    assert (
-        sum(line.split()[:1] == ["age"] for line in shown.splitlines()) == 2
-    )  # as a field, and as a feature
+    # As a field, and as a feature.
+    assert sum(line.split()[:1] == ["age"] for line in shown.splitlines()) == 2
     assert shown.startswith("How far each field")

@@ -25,7 +25,7 @@ from logitd.shards.merger import FEWEST_ROWS, Merger
 from logitd.shards.model_copy import Update
 from logitd.shards.parcels import Parcel, in_time_order
 from logitd.shards.pool import ShardLost, ShardPool
-from logitd.shards.rounds import HELD, Planner
+from logitd.shards.rounds import HELD, Order, Planner
 from logitd.shards.shard import Report
 from logitd.shards.status import ShardedSource
 from logitd.shards.updates import Updates
@@ -62,7 +62,6 @@ class Driver(Worker):
         self._pool = pool
         self._files = files
         self._alone_until = 0
-        self._last_held: list[Parcel] = []
         self._told_cursors: dict[str, Cursor] = {}
         self._new_features = 0  # in the last round
         self._held_decoder = self.decoder.twin()
@@ -108,8 +107,9 @@ class Driver(Worker):
             if any(order.learn.most for order in orders):
                 model = yield from self._errand(partial(self._model_for_shards, has_copies))
                 has_copies = True
-            reports = self.source.reports = self._pool.do_round(orders, model, self._stop_reading)
-            self._hear(reports)
+            reports = self._ask(planner, orders, model)
+            if model and _held_count(reports) < FEWEST_ROWS:
+                reports = self._with_more_held(planner, reports)
             held = in_time_order(deepcopy([report.held for report in reports]))  # Ray's arrays are read-only
             if not (yield from self._errand(partial(self._enter, reports, held))):
                 raise _Refused
@@ -118,7 +118,24 @@ class Driver(Worker):
                 raise fault
             if all(report.is_at_end for report in reports):
                 return
-            planner.note([report.standing for report in reports])
+
+    def _ask(self, planner: Planner, orders: list[Order], model: State | Update | None) -> list[Report]:
+        reports = self.source.reports = self._pool.do_round(orders, model, self._stop_reading)
+        self._hear(reports)
+        planner.note([report.standing for report in reports])
+        return reports
+
+    def _with_more_held(self, planner: Planner, reports: list[Report]) -> list[Report]:
+        """A round that ends at a pause in the stream holds too little back to be judged by."""
+        while _held_count(reports) < FEWEST_ROWS and not any(report.fault for report in reports):
+            later = self._ask(planner, planner.orders(age=0, may_learn=False), None)
+            reports = [
+                replace(last, learned=first.learned, held=first.held + last.held)
+                for first, last in zip(reports, later, strict=True)
+            ]
+            if _held_count(later) == 0 or not planner.has_backlog:
+                break
+        return reports
 
     def _errand(self, task: Callable[[], Result]) -> Generator[Item, None, Result]:
         """Have the learning thread do it, after all that was yielded before."""
@@ -141,12 +158,11 @@ class Driver(Worker):
     def _enter(self, reports: list[Report], held: list[Parcel]) -> bool:
         """Merge what the shards have learned, and move the position past it. Returns False if that is refused."""
         all_changes = [changes for each in reports if (changes := each.learned.changes) and changes.examples]
-        held_count = sum(len(parcel.messages.offsets) for parcel in held)
-        if held_count >= FEWEST_ROWS:  # or else the last round's stand in, as at the end of the input
-            self._last_held = held
+        if _held_count(reports) >= FEWEST_ROWS:
+            self._merger.judge_by(partial(self._examples_of, held))
         with self._lock:
             training, width = self._training, self._training.trainer.table.width
-            if all_changes and not self._merger.merge(all_changes, self._examples_of(self._last_held)):
+            if all_changes and not self._merger.merge(all_changes):
                 return False
             learned = sum(changes.examples for changes in all_changes)
             training.windows.seen_share = HELD / (HELD + learned)
@@ -216,3 +232,7 @@ class Driver(Worker):
             "They are dropped, and one process learns until it has %s examples",
             f"{self._alone_until:,}",
         )
+
+
+def _held_count(reports: list[Report]) -> int:
+    return sum(len(parcel.messages.offsets) for report in reports for parcel in report.held)

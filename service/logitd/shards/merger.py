@@ -1,6 +1,6 @@
 """Taking a round's changes into the model, unless rows that no shard has learned show that they make it worse."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -25,8 +25,15 @@ class Merger:
         self._training = training
         self._trainer = training.trainer
         self._evidence = np.zeros((len(self._trainer.ensemble.optimizers), len(COUPLINGS)))
+        self._held: Callable[[], Iterable[Examples]] = tuple
+        self._losses_when_unseen: dict[int, Array] = {}  # of those rows, by optimizer
 
-    def merge(self, all_changes: list[Changes], held: Iterable[Examples]) -> bool:
+    def judge_by(self, held: Callable[[], Iterable[Examples]]) -> None:
+        """These examples judge the next merge. They also stand in for later ones, as at the end of the input."""
+        self._held = held
+        self._losses_when_unseen = {}
+
+    def merge(self, all_changes: list[Changes]) -> bool:
         """Returns whether it was done. If not, the model has only gained columns that weigh nothing."""
         table, ensemble = self._trainer.table, self._trainer.ensemble
         width = table.width
@@ -49,7 +56,7 @@ class Merger:
         ]
         former = copied(table.numerics), copied(table.scalings)
         self._take_scalings(all_changes)
-        rows = HeldRows(self._trainer, held)
+        rows = HeldRows(self._trainer, self._held())
         couplings = self._choose(merges, rows, is_touched, slot_of)
         if couplings is None:
             table.numerics[:], table.scalings[:] = former
@@ -83,21 +90,31 @@ class Merger:
         chosen = np.zeros(slot_of[-1] + 1, np.bool_)
         chosen[slot_of[rows.columns[is_moved]]] = True
         couplings = []
-        for merge, optimizer, evidence in zip(
-            merges, self._trainer.ensemble.optimizers, self._evidence, strict=True
-        ):
+        for number, optimizer in enumerate(self._trainer.ensemble.optimizers):
             unmerged = np.zeros(len(rows.columns))
             optimizer.add_served_weights((1.0, 0.0), rows.columns, unmerged)
             weights = np.repeat(unmerged[:, None], 1 + len(COUPLINGS), axis=1)
-            weights[is_moved, 1:] += merge.changes_of_weights(chosen)
+            weights[is_moved, 1:] += merges[number].changes_of_weights(chosen)
             before, *after = rows.losses(weights)
-            excesses = [losses - before for losses in after]
-            sound = [number for number, excess in enumerate(excesses) if not _is_worse(excess, before)]
-            if not sound:
+            if (best := self._best_of(number, before, after)) is None:
                 return None
-            evidence[:] = _MEMORY * evidence + np.fmin([excess.mean() for excess in excesses], before.mean())
-            couplings.append(COUPLINGS[min(sound, key=evidence.__getitem__)])
+            couplings.append(COUPLINGS[best])
         return couplings
+
+    def _best_of(self, optimizer: int, before: Array, after: list[Array]) -> int | None:
+        """Any merge looks worse on rows that were learned meanwhile, so those go by their losses before that."""
+        evidence = self._evidence[optimizer]
+        are_unseen = optimizer not in self._losses_when_unseen
+        before = self._losses_when_unseen.get(optimizer, before)
+        excesses = [losses - before for losses in after]
+        sound = [number for number, excess in enumerate(excesses) if not _is_worse(excess, before)]
+        if not sound:
+            return None
+        if are_unseen:
+            evidence[:] = _MEMORY * evidence + np.fmin([excess.mean() for excess in excesses], before.mean())
+        best = min(sound, key=evidence.__getitem__)
+        self._losses_when_unseen.setdefault(optimizer, after[best])
+        return best
 
     def _note_progress(self, all_changes: list[Changes], rows: HeldRows) -> None:
         """A shard's own loss is not that of a model that is served, so the merged model's stands for it."""

@@ -67,6 +67,10 @@ class Planner:
             self._pace = (self._start - start) / taken
 
     @property
+    def has_backlog(self) -> bool:
+        return any(each.lag != 0 for each in self._standings)
+
+    @property
     def _start(self) -> float:
         return min((each.clock for each in self._standings if each.clock is not None), default=math.inf)
 

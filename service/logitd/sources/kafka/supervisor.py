@@ -183,9 +183,8 @@ class FetchSupervisor(threading.Thread):
         buffer = self._buffer
         with buffer.changed:
             if added := metadata.leaders.keys() - buffer.partitions.keys():
-                buffer.add_partitions(
-                    dict.fromkeys(added, Cursor(0))
-                )  # not the earliest, so that a loss is seen
+                # From 0, and not from the earliest offset, so that a loss is seen.
+                buffer.add_partitions(dict.fromkeys(added, Cursor(0)))
         strip_frame = (self._settings.format or "json") == "json"
         for address in metadata.by_leader().keys() - self._fetchers.keys():
             fetcher = Fetcher(

@@ -130,9 +130,8 @@ class Cluster:
         metadata.check_leaders()
         offsets: dict[int, int] = {}
         for address, partitions in metadata.by_leader().items():
-            ends = offsets_at(
-                self.at(address), metadata, partitions, LAST_STABLE
-            )  # first, so as to miss nothing
+            # The ends come first, so as to miss nothing.
+            ends = offsets_at(self.at(address), metadata, partitions, LAST_STABLE)
             found = offsets_at(self.at(address), metadata, partitions, when)
             offsets |= {number: offset if offset >= 0 else ends[number] for number, offset in found.items()}
         return offsets
@@ -147,9 +146,8 @@ class Cluster:
 
     def _in_turn(self, ask: Callable[[Connection, float | None], Answer]) -> Answer:
         """Each call begins at another broker, since one that has lost the controller repeats old news."""
-        candidates = list(
-            dict.fromkeys(self._brokers + self._seeds)
-        )  # seeds outlive a change of every address
+        # Seeds outlive a change of every address.
+        candidates = list(dict.fromkeys(self._brokers + self._seeds))
         timeout = _SECONDS_BEFORE_ANOTHER if len(self._brokers or self._seeds) > 1 else None
         failures = []
         for address in candidates:
