@@ -37,6 +37,7 @@ def parse() -> argparse.Namespace:
     add("--repeats", type=int, default=3, help="runs of each contender (default 3)")
     add("--scale", type=float, default=1.0, help="multiplies the size of every input")
     add("--data", type=Path, metavar="FOLDER", help="also time each .jsonl.gz stream here, repeated")
+    add("--fw", type=Path, metavar="FILE", help="also time this build of Fwumious Wabbit")
     add("--markdown", type=Path, metavar="FILE", help="also write the tables here")
     add(
         "--chart",
@@ -51,6 +52,8 @@ def parse() -> argparse.Namespace:
         parser.error("--repeats and --scale must be above zero")
     if options.data and not any(options.data.glob("*.jsonl.gz")):
         parser.error(f"{options.data} holds no .jsonl.gz file")
+    if options.fw and not shutil.which(options.fw.absolute()):
+        parser.error(f"{options.fw} is not a program")
     if not shutil.which("kcat"):
         parser.error("kcat is not on PATH: install it, as with `apt-get install kcat`")
     return options
@@ -81,7 +84,7 @@ def main() -> int:
         sorted(options.data.glob("*.jsonl.gz")) if options.data else [],
         Stopwatch(options.repeats),
     )
-    with Lab(options.scale) as lab:
+    with Lab(options.scale, options.fw) as lab:
         for comparison in [*comparisons(lab, real), large_beside_small(lab)]:
             if options.only.search(comparison.work):
                 with attempt(comparison.work, rate_rows, failures):

@@ -72,6 +72,7 @@ def _in_use(lab: Lab) -> Iterator[Comparison]:
     yield Comparison("POST /predict, one example", partial(serving.contenders, lab, 1, 3000))
     yield Comparison("POST /predict, 100 examples", partial(serving.contenders, lab, 100, 300))
     yield Comparison("Learner.learn_one", partial(_library, lab, "learn_one", "River"))
+    yield Comparison("Learner.predict_one, then learn_one", partial(_library, lab, "alternating", "River"))
     yield Comparison("Learner.learn_many", partial(_library, lab, "learn_many", "scikit-learn"))
     yield Comparison("produce", partial(_produce, lab))
 
@@ -80,6 +81,7 @@ def _click_log(lab: Lab, _: ExitStack) -> Contenders:
     data = lab.data(CLICKS, MAIN_EXAMPLES)
     return (
         who.our_run(lab, data),
+        *who.fw_on_topic(lab, data),
         who.vw_on_topic(lab, data),
         who.vw_on_topic(lab, lab.data(CLICKS, OTHER_EXAMPLES), "vw.json"),
         _river_on(lab, "River", data, "json"),
@@ -130,6 +132,7 @@ def _train(lab: Lab, data: Data, _: ExitStack) -> Contenders:
     formats = {"CSV": "csv", "Parquet": "parquet", "vw text": "vw"}
     return (
         who.our_train(lab, data, "json"),
+        *who.fw_on_file(lab, data),
         who.vw_on_file(lab, data, *who.VW_BITS),
         *(
             replace(who.our_train(lab, data, layout), name=f"logitd on {name}")

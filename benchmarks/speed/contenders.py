@@ -15,6 +15,9 @@ from tests.support.cli import command
 VW = [sys.executable, "-m", "vowpalwabbit", "--loss_function", "logistic"]
 VW_BITS = ["-b", "20"]
 VW_JSON = ["--json", "--chain_hash"]
+FW_FLAGS = (
+    "--keep f -b 22 --adaptive --sgd -l 0.1 --power_t 0.5 --loss_function logistic --link logistic --hash all"
+)
 # With its defaults, kcat stalls for a second whenever its queue is full.
 KCAT_TUNING = ["fetch.wait.max.ms=10", "queued.min.messages=10000000", "queued.max.messages.kbytes=2000000"]
 
@@ -126,6 +129,35 @@ def vw_on_topic(lab: Lab, data: Data, layout: str = "vw") -> Contender:
 
     lab.topic(data, layout)
     return from_command("kcat | vw --json" if layout == "vw.json" else "kcat | vw", data, run)
+
+
+def _fw(lab: Lab, source: Path, before: str = "") -> Timing:
+    """Fwumious Wabbit reads only a file named *.vw, with a list of its namespaces beside it."""
+    (lab.folder / "vw_namespace_map.csv").write_text("f,f\n")
+    link = lab.folder / "in.vw"
+    link.unlink(missing_ok=True)
+    link.symlink_to(source)
+    learner = shlex.join([str(lab.fw), "--data", str(link), *FW_FLAGS.split()])
+    seconds, done = timed(["sh", "-c", before + learner])
+    return Timing(int(re.findall(r"rows: (\d+)", done.stderr)[0]), seconds)
+
+
+def fw_on_file(lab: Lab, data: Data) -> list[Contender]:
+    """This and the next give no contender without --fw."""
+    if not lab.fw:
+        return []
+    lab.file(data, "fw.vw")
+    return [from_command("fw", data, lambda data: _fw(lab, lab.file(data, "fw.vw")))]
+
+
+def fw_on_topic(lab: Lab, data: Data) -> list[Contender]:
+    def run(data: Data) -> Timing:
+        return _fw(lab, Path("/dev/stdin"), f"{shlex.join(_kcat_reading(lab, data, 'fw.vw'))} | ")
+
+    if not lab.fw:
+        return []
+    lab.topic(data, "fw.vw")
+    return [from_command("kcat | fw", data, run)]
 
 
 def program_command(module: str, *arguments: Any) -> list[str]:

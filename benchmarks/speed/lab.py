@@ -43,9 +43,10 @@ class Data(NamedTuple):
 
 
 class Lab(ExitStack):
-    def __init__(self, scale: float) -> None:
+    def __init__(self, scale: float, fw: Path | None) -> None:
         super().__init__()
         self.scale = scale
+        self.fw = fw and fw.absolute()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="logitd-bench-")))
         self.authority = self.folder / "authority.pem"
         self._topics: dict[tuple[Data, str], str] = {}

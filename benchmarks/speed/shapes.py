@@ -74,6 +74,8 @@ def _clicks(start: int, stop: int, layout: Any) -> bytes:
     if layout == "vw.json":
         text = _clicks(start, stop, "json")
         return text.replace(b'{"label":0', b'{"_label":-1').replace(b'{"label"', b'{"_label"')
+    if layout == "fw.vw":  # it is fastest with one namespace, and with the counts as categories
+        return _clicks(start, stop, "vw").replace(b" |", b" |f").replace(b":", b"=")
     text = _click_log().lines(start, stop, "vw" if layout == "namespaces.vw" else layout)
     if layout == "namespaces.vw":
         for field, namespace in _NAMESPACES.items():

@@ -19,7 +19,7 @@ from logitd.shards.reader import ShardReader
 from logitd.shards.rounds import HELD, Planner, Standing, Stretch
 from logitd.shards.shard import may_begin_flood
 from logitd.shards.updates import Updates
-from logitd.sources.clicks import ClickLog
+from logitd.sources.clicks import ClickField, ClickLog
 from logitd.sources.kafka.source import KafkaSource
 from tests.kafka.clients import consume, hours_ago, producer, run, send, send_timed
 from tests.support.programs import eventually
@@ -102,17 +102,21 @@ def test_a_merge_that_would_make_the_model_worse_is_refused(broker, name, learn)
     assert sharded["held_out"] < 1.01 * alone["held_out"]
 
 
-def test_pauses_in_a_sound_stream_and_its_end_refuse_no_merge(broker, name, learn, rounds):
-    """Rounds then end with no messages near in time to judge them by."""
-    start = hours_ago(9)
-    bursts = ((n % 2, start + n // 3000 * 600_000, line) for n, line in enumerate(LINES))
-    send_timed(broker, broker.create_topic(name, 2), bursts)
-    with mock.patch("logitd.shards.driver.log") as log:
-        sharded = learn(name, 2)
-    assert log.warning.call_args_list == []
-    assert (sharded["examples"], sharded["label_rate"]) == (COUNT, pytest.approx(LABEL_RATE, abs=1e-12))
-    assert sharded["held_out"] < 1.01 * learn(name, 1)["held_out"]
-    assert sum(rounds) > COUNT / 3
+def test_pauses_in_a_sound_stream_and_its_end_refuse_no_merge(broker, name, cli, tmp_path, rounds):
+    """Rounds then end with no messages near in time to judge them by, and a model remembers the earlier ones."""
+    fields = [ClickField(f"id{number}", list(map("v{}".format, range(3000)))) for number in range(20)]
+    lines, start = ClickLog(fields=fields).lines(0, COUNT).splitlines(), hours_ago(9)
+    bursts = ((n % 2, start + n // 100 + n // 12_000 * 600_000, line) for n, line in enumerate(lines))
+    topic = broker.create_topic(name, 2)
+    send_timed(broker, topic, bursts)
+    paths = [tmp_path / f"{number}.jsonl" for number in range(2)]
+    for number, path in enumerate(paths):
+        path.write_bytes(b"\n".join(lines[number::2]))
+    for command in run(broker, topic, tmp_path / "state", "--stop-at-end"), ("train", *paths):
+        result = cli.run(*command, "--shards", 2, "--json")
+        assert "worse" not in result.log
+        assert result.summary["examples"] == COUNT
+    assert sum(rounds) > 2 * COUNT / 3
 
 
 def test_what_changed_is_enough_to_make_a_copy_equal_the_model(by_campaign, learn, monkeypatch):

@@ -26,6 +26,17 @@ def learn_one(rows: Rows, labels: list[int]) -> Outcome:
     return _outcome(learner.summary())
 
 
+def alternating(rows: Rows, labels: list[int]) -> Outcome:
+    """As River is used, and as it is timed here."""
+    from logitd import Learner
+
+    learner = Learner()
+    for row, label in zip(rows, labels, strict=True):
+        learner.predict_one(row)
+        learner.learn_one(row, label)
+    return _outcome(learner.summary())
+
+
 def learn_many(rows: Rows, labels: list[int]) -> Outcome:
     from logitd import Learner
 
@@ -68,6 +79,7 @@ def scikit_learn(rows: Rows, labels: list[int]) -> Outcome:
 
 WAYS: dict[str, Callable[[Rows, list[int]], Outcome]] = {
     "learn_one": learn_one,
+    "alternating": alternating,
     "learn_many": learn_many,
     "River": river,
     "scikit-learn": scikit_learn,
