@@ -65,9 +65,8 @@ class LabelRate:
     @property
     def periods(self) -> tuple[float, float]:
         """For each label: a window of scores takes one example in so many."""
-        return max(1.0, float(self._state["negative_period"])), max(
-            1.0, float(self._state["positive_period"])
-        )
+        state = self._state
+        return max(1.0, float(state["negative_period"])), max(1.0, float(state["positive_period"]))
 
     def renew_periods(self, window: int) -> None:
         """Thin out the commoner label, so that a window of so many scores reaches back to enough of the rarer."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from logitd.compiled.jit import Array, Record, at, inline
+from logitd.compiled.jit import Array, Record, at, inline, outline
 from logitd.compiled.primitives import copy_bytes, rarely
 from logitd.decode.examples import name_length
 from logitd.decode.keys import Key
@@ -156,7 +156,7 @@ def _write_part(context: Context, end: int, name: Record) -> int:
     return int(end)
 
 
-@inline
+@outline
 def _write_cell(names: Array, end: int, cut: int, level: int, cell: int) -> int:
     separator = BEFORE_CELL
     for number in (np.int64(cut), np.int64(level), np.int64(cell)):

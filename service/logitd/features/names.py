@@ -63,6 +63,15 @@ class FeatureNames(NamedTuple):
         return list(dict.fromkeys(parts(name)[0][0] for name in self.stored(np.sort(self._find_fields()[1]))))
 
     @property
+    def field_keys_so_far(self) -> Array:
+        """Those that `field_keys` has found before. This takes no time."""
+        return self.fields.found[1]
+
+    @property
+    def has_found_all_fields(self) -> bool:
+        return self.fields.found[0] >= len(self.stops)
+
+    @property
     def are_fields_at_hand(self) -> bool:
         """Whether the fields can be had with little work."""
         return len(self.stops) - self.fields.found[0] < _CHUNK

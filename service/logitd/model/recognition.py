@@ -24,9 +24,18 @@ class Recognition(NamedTuple):
 
 
 def recognise(names: FeatureNames, examples: Examples) -> Recognition:
+    """A learning model gains features all the time and fields seldom, so the fields found so far mostly do."""
+    if names.are_fields_at_hand:
+        found = _recognised(names.field_keys_so_far, examples)
+        if names.has_found_all_fields or not np.count_nonzero(found.has_unknown):
+            return found
+    return _recognised(names.field_keys(), examples)
+
+
+def _recognised(known: Array, examples: Examples) -> Recognition:
     found = np.zeros((2, examples.size), np.bool_)
     verdicts = np.zeros(examples.tree["size"], np.uint8)
-    _recognise(boxed(examples.decoded), boxed(examples.tree), names.field_keys(), verdicts, found)
+    _recognise(boxed(examples.decoded), boxed(examples.tree), known, verdicts, found)
     return Recognition(found[0], found[1])
 
 
