@@ -311,3 +311,14 @@ def test_a_diverged_model_says_so_from_then_on_and_is_never_saved(tmp_path):
         with pytest.raises(Halt, match="diverged"):
             use()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_field_is_known_as_soon_as_it_is_learned():
+    learner = Learner()
+    for number in range(50):
+        learner.learn_one({"age": number}, number % 2)
+    learner.predict_one({"age": 1})
+    with pytest.raises(ValueError, match="no field that was learned"):
+        learner.predict_one({"country": "de"})
+    learner.learn_one({"country": "de"}, 1)
+    assert learner.predict_one({"country": "de"}) > learner.predict_one({"country": "fr"})

@@ -1,18 +1,18 @@
 """How a field in the last period differs from its own past."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from logitd.checkpoint.contents import FieldPast
-from logitd.compiled.jit import Array, Record
-from logitd.watch.field_counts import BINS, FIRST_CATEGORY_BIN, ZERO_BIN
+from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.watch.field_counts import BINS, FIRST_CATEGORY_BIN, ZERO_BIN, Count
 
 REMEMBERED = 8000  # sampled examples
 DROP, DROP_Z = 0.3, 5.0  # the share of its presence that a field must lose, and in standard errors
-# For each distance: how many of its standard errors chance makes it, and the least that counts as a change.
+# For each distance, in the order of `_measure`: how many of its standard errors chance makes it, and the least
+# that counts as a change.
 _CHANCE_AND_LEAST = {"type": (1.0, 0.3), "zeros": (1.0, 0.3), "numbers": (1.0, 0.2), "categories": (2.5, 0.4)}
 CHANGE_Z = 2.0
 # A field whose values mostly stay or rise, such as an hour or a counter, is expected to move.
@@ -26,45 +26,54 @@ class Comparison(NamedTuple):
     details: str = ""
 
 
-def compare(row: Record, examples: int, past: FieldPast) -> Comparison:
-    """`row` is the field's count in so many sampled examples."""
-    now, usual = row["present"] / examples, past.present / past.examples
-    pooled = (row["present"] + past.present) / (examples + past.examples)
-    error = math.sqrt(pooled * (1 - pooled)) * _error(examples, past.examples)
+def compare(count: Count, past: FieldPast) -> Comparison:
+    now, usual = count.present / count.examples, past.present / past.examples
+    pooled = (count.present + past.present) / (count.examples + past.examples)
+    error = math.sqrt(pooled * (1 - pooled)) * _error(count.examples, past.examples)
     drift = max(0.0, abs(now - usual) - error)
     if usual - now > max(DROP * usual, DROP_Z * error):
         return Comparison(drift, "dropped", f"is in {now:.0%} of the examples, and was in {usual:.0%}")
-    bins, former = row["bins"].astype(float), _dense(past)
+    former = _dense(past)
     details = ""
-    for kind, distance, count, former_count in _distances(bins, former):
-        error = _error(min(count, row["present"]), min(former_count, past.present))
+    for kind, (distance, values, former_values) in zip(
+        _CHANCE_AND_LEAST, _measure(count.bins, former), strict=True
+    ):
+        if not (values and former_values):
+            continue
+        error = _error(min(values, count.present), min(former_values, past.present))
         chance, least = _CHANCE_AND_LEAST[kind]
         beyond = distance - chance * error
         drift = max(drift, beyond)
         if beyond > max(least, CHANGE_Z * error):
-            details = details or _described(kind, bins, former, past.ordered >= CLOCK_ORDERED)
-    return Comparison(float(drift), "shifted" if details else None, details)
+            details = details or _described(kind, count.bins, former, past.ordered >= CLOCK_ORDERED)
+    return Comparison(drift, "shifted" if details else None, details)
 
 
-def with_period(past: FieldPast | None, row: Record, examples: int) -> FieldPast:
+def with_period(past: FieldPast | None, count: Count) -> FieldPast:
     """The past with this period added, and what is older faded."""
     past = past or FieldPast(examples=0, present=0, bins={}, ordered=1)
     kept = min(1.0, REMEMBERED / max(past.examples, 1))
-    present = kept * past.present + int(row["present"])
-    ordered = row["ordered"] / row["steps"] if row["steps"] else past.ordered
-    bins = (kept * _dense(past) + row["bins"]).round(2)
+    present = kept * past.present + count.present
+    ordered = count.ordered / count.steps if count.steps else past.ordered
+    bins = (kept * _dense(past) + count.bins).round(2)
     (places,) = bins.nonzero()
-    return FieldPast.model_construct(
-        examples=kept * past.examples + examples,
+    return FieldPast(
+        examples=kept * past.examples + count.examples,
         present=present,
         bins=dict(zip(places.tolist(), bins[places].tolist(), strict=True)),
-        ordered=float(past.ordered + (ordered - past.ordered) * row["present"] / max(present, 1)),
+        ordered=past.ordered + (ordered - past.ordered) * count.present / max(present, 1),
     )
+
+
+def warm_up() -> None:
+    """Compile or load the comparison now."""
+    _measure(np.zeros(BINS), np.zeros(BINS))
 
 
 def _dense(past: FieldPast) -> Array:
     bins = np.zeros(BINS)
-    bins[list(past.bins)] = list(past.bins.values())
+    size = len(past.bins)
+    bins[np.fromiter(past.bins, int, size)] = np.fromiter(past.bins.values(), float, size)
     return bins
 
 
@@ -72,33 +81,40 @@ def _error(count: float, other: float) -> float:
     return math.sqrt(1 / count + 1 / other) if count and other else math.inf
 
 
-def _sizes(bins: Array) -> Array:
-    """The numbers other than zero, as running totals."""
-    totals = bins[:FIRST_CATEGORY_BIN].cumsum()
-    totals[ZERO_BIN:] -= bins[ZERO_BIN]
-    return totals
+Distance = tuple[float, float, float]  # with how many values are behind it, now and in the past
 
 
-def _distances(bins: Array, former: Array) -> Iterator[tuple[str, float, float, float]]:
-    """Each with the counts behind it. That of numbers is Kolmogorov's, and the others are total variation."""
-    sizes, former_sizes = _sizes(bins), _sizes(former)
-    categories, former_categories = bins[FIRST_CATEGORY_BIN:], former[FIRST_CATEGORY_BIN:]
-    numbers = float(sizes[-1] + bins[ZERO_BIN]), float(former_sizes[-1] + former[ZERO_BIN])
-    words = float(categories.sum()), float(former_categories.sum())
-    totals = numbers[0] + words[0], numbers[1] + words[1]
-    if all(totals):
-        yield "type", abs(words[0] / totals[0] - words[1] / totals[1]), *totals
-    if all(numbers):
-        yield "zeros", abs(bins[ZERO_BIN] / numbers[0] - former[ZERO_BIN] / numbers[1]), *numbers
-    if sizes[-1] > 0 and former_sizes[-1] > 0:
-        yield (
-            "numbers",
-            abs(sizes / sizes[-1] - former_sizes / former_sizes[-1]).max(),
-            sizes[-1],
-            former_sizes[-1],
-        )
-    if all(words):
-        yield "categories", abs(categories / words[0] - former_categories / words[1]).sum() / 2, *words
+@kernel
+def _measure(bins: Array, former: Array) -> tuple[Distance, Distance, Distance, Distance]:
+    """The distance of the numbers other than zero is Kolmogorov's, and the others are total variation."""
+    sizes, words = _totals(bins)
+    former_sizes, former_words = _totals(former)
+    numbers, former_numbers = sizes + bins[ZERO_BIN], former_sizes + former[ZERO_BIN]
+    values, former_values = numbers + words, former_numbers + former_words
+    gap = widest_gap = variation = 0.0
+    for place in range(FIRST_CATEGORY_BIN):
+        if place != ZERO_BIN:
+            gap += bins[at(place)] / sizes - former[at(place)] / former_sizes
+            widest_gap = max(widest_gap, abs(gap))
+    for place in range(FIRST_CATEGORY_BIN, BINS):
+        variation += abs(bins[at(place)] / words - former[at(place)] / former_words) / 2
+    return (
+        (abs(words / values - former_words / former_values), values, former_values),
+        (abs(bins[ZERO_BIN] / numbers - former[ZERO_BIN] / former_numbers), numbers, former_numbers),
+        (widest_gap, sizes, former_sizes),
+        (variation, words, former_words),
+    )
+
+
+@inline
+def _totals(bins: Array) -> tuple[float, float]:
+    """How many numbers other than zero, and how many categories."""
+    sizes = words = 0.0
+    for place in range(FIRST_CATEGORY_BIN):
+        sizes += bins[at(place)] * (place != ZERO_BIN)
+    for place in range(FIRST_CATEGORY_BIN, BINS):
+        words += bins[at(place)]
+    return sizes, words
 
 
 def _described(kind: str, bins: Array, former: Array, is_clock: bool) -> str:

@@ -4,7 +4,7 @@ Each field has a row, and so has each object above it, under a name that ends in
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,8 @@ _ROW = np.dtype(
     [
         ("key", "u8"),
         *((count, "i8") for count in ("parent", "children", "length", "present", "steps", "ordered")),
-        *(
-            (stamp, "i8") for stamp in ("stamp", "number_stamp")
-        ),  # the last example that had it, and as a number
+        ("stamp", "i8"),  # the last example that had it ...
+        ("number_stamp", "i8"),  # ... and as a number
         ("last_number", "f8"),
         ("last_category", "u8"),
         ("is_crowded", "?"),  # a child found no room
@@ -41,6 +40,16 @@ _ROW = np.dtype(
 _TABLE = np.dtype(
     [("size", "i8"), ("examples", "i8"), ("slots", "i4", (4 * MOST_ROWS,)), ("rows", _ROW, (MOST_ROWS,))]
 )
+
+
+class Count(NamedTuple):
+    """One field in so many sampled examples."""
+
+    examples: int
+    present: int
+    steps: int  # from one value to the next; `ordered` counts those that rose or stayed
+    ordered: int
+    bins: Array
 
 
 class FieldCounts:
@@ -58,9 +67,19 @@ class FieldCounts:
         rows: Array = self._table["rows"][: self._table["size"]]
         return rows
 
-    def name(self, row: int) -> str:
-        record = self._table["rows"][row]
-        return str(record["name"][: record["length"]].tobytes().decode(errors="replace"))
+    def names(self, rows: list[int]) -> list[str]:
+        texts, lengths = self.rows["name"][rows], self.rows["length"][rows].tolist()
+        return [
+            text[:length].tobytes().decode(errors="replace")
+            for text, length in zip(texts, lengths, strict=True)
+        ]
+
+    def counts(self, rows: list[int]) -> list[Count]:
+        examples, found = self.examples, self.rows
+        tallies = (found[name][rows].tolist() for name in ("present", "steps", "ordered"))
+        return [
+            Count(examples, *each) for each in zip(*tallies, found["bins"][rows].astype(float), strict=True)
+        ]
 
     def clear(self, names: Iterable[str]) -> list[int]:
         """Start over, with a row for each of these names so that none is crowded out. Returns their rows."""

@@ -7,8 +7,8 @@ import time
 from logitd.checkpoint.contents import FieldPast
 from logitd.decode.examples import Examples
 from logitd.observe.snapshot import FieldReading
-from logitd.watch.drift import Comparison, compare, with_period
-from logitd.watch.field_counts import FieldCounts
+from logitd.watch.drift import Comparison, compare, warm_up, with_period
+from logitd.watch.field_counts import Count, FieldCounts
 from logitd.watch.naming import COMMON, is_group, label_of, names_in
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ class FieldWatch:
         self._last: dict[str, tuple[float, Comparison]] = {}
         self._changed: dict[str, str] = {}
         self.compare_with(pasts)
+        warm_up()
 
     def compare_with(self, pasts: dict[str, FieldPast]) -> None:
         """A field that is new here is watched from the next period on."""
@@ -58,18 +59,18 @@ class FieldWatch:
         ]
 
     def _end_period(self) -> None:
-        rows, examples = self._counts.rows, self._counts.examples
+        counts = dict(zip(self._rows, self._counts.counts(list(self._rows.values())), strict=True))
         former = self._last
         self._last = {
-            name: (rows[row]["present"] / examples, compare(rows[row], examples, self.pasts[name]))
-            for name, row in self._rows.items()
+            name: (count.present / count.examples, compare(count, self.pasts[name]))
+            for name, count in counts.items()
             if name in self.pasts
         }
         for name, (_, found) in self._last.items():
             is_repeated = name in former and bool(former[name][1].change) == bool(found.change)
             if is_repeated and found.change != self._changed.get(name):
                 self._tell(name, found)
-        self._renew_pasts()
+        self._renew_pasts(counts)
         self._changed = {name: change for name, change in self._changed.items() if name in self._last}
         self._clear_counts()
         length = min(max(SAMPLED, self._seen // 2), LONGEST_PERIOD)
@@ -92,7 +93,7 @@ class FieldWatch:
         """The end of a warning."""
         return ". These requests differ from what the model learned"
 
-    def _renew_pasts(self) -> None:
+    def _renew_pasts(self, watched: dict[str, Count]) -> None:
         """Requests teach nothing about what is usual."""
 
 
@@ -110,21 +111,21 @@ class LearningFieldWatch(FieldWatch):
             return ""
         return f". It may have been renamed to {' or '.join(new[:3])}"
 
-    def _renew_pasts(self) -> None:
+    def _renew_pasts(self, watched: dict[str, Count]) -> None:
         counts, pasts = self._counts, self.pasts
         is_mature = self._seen + max((past.examples for past in pasts.values()), default=0) > INSIDE_AFTER
         naming = names_in(counts, pasts, is_mature)
         for name in list(pasts):
             is_in_map = any(name != each and name.startswith(each) for each in naming.maps)
-            if is_in_map or not self._renew(name):
+            if is_in_map or not self._renew(name, watched[name]):
                 del pasts[name], self._last[name]
         new = [name for name in naming.rows if name not in pasts][: MOST_FIELDS - len(pasts)]
         self._newcomers = [*self._newcomers[-1:], new if pasts else []]
-        for name in new:
-            past = pasts[name] = with_period(None, counts.rows[naming.rows[name]], counts.examples)
+        for name, count in zip(new, counts.counts([naming.rows[name] for name in new]), strict=True):
+            past = pasts[name] = with_period(None, count)
             self._last[name] = past.present / past.examples, Comparison(0.0)
 
-    def _renew(self, name: str) -> bool:
+    def _renew(self, name: str, count: Count) -> bool:
         """Returns whether the field is still common enough to watch."""
         past: FieldPast | None = self.pasts[name]
         if past and self._last[name][1].change:
@@ -135,9 +136,7 @@ class LearningFieldWatch(FieldWatch):
             log.info("The change of the field %r has lasted, and is now taken as usual", label_of(name))
             del self._changed[name]
             past = None
-        past = self.pasts[name] = with_period(
-            past, self._counts.rows[self._rows[name]], self._counts.examples
-        )
+        past = self.pasts[name] = with_period(past, count)
         return past.present > COMMON / 5 * past.examples
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,16 +30,17 @@ def names_in(counts: FieldCounts, watched: Collection[str], look_inside: bool) -
     keys = np.bincount(parents[1:], present[1:] > 0, len(rows))
     is_map = rows["is_crowded"] | (keys * present > KEYS_PER_ENTRY * entries)
     common = np.flatnonzero(present >= COMMON * counts.examples).tolist()
+    names = dict(zip(common, counts.names(common), strict=True))
     children = defaultdict(list)
     for row in common[1:]:
         children[int(parents[row])].append(row)
     found: dict[str, int] = {}
 
     def visit(row: int) -> None:
-        name = counts.name(row)
+        name = names[row]
         steady = [child for child in children[row] if present[child] >= STEADY * present[row]]
-        own = {child: counts.name(child).removeprefix(name).removesuffix(".") for child in children[row]}
-        plain = [child for child in own if not _LIKE_AN_ID.search(own[child])]
+        own = {child: names[child].removeprefix(name).removesuffix(".") for child in children[row]}
+        plain = [child for child in own if not _is_like_an_id(own[child])]
         is_record = bool(steady) and not is_map[row] and 2 * len(plain) > len(own)
         named = plain * is_record
         if not row:  # a column that every example has is no user's id, whatever it is called
@@ -48,12 +50,17 @@ def names_in(counts: FieldCounts, watched: Collection[str], look_inside: bool) -
         if not named or not (is_record or name.endswith(".")):
             found[name] = row
         for child in named:
-            if look_inside or not counts.name(child).endswith("."):
+            if look_inside or not names[child].endswith("."):
                 visit(child)
 
     visit(0)
-    maps = [counts.name(row) for row in np.flatnonzero(is_map).tolist() if row and row in common]
+    maps = [names[row] for row in common if row and is_map[row]]
     return Naming(dict(sorted(found.items(), key=lambda pair: -present[pair[1]])), maps)
+
+
+@lru_cache(4096)
+def _is_like_an_id(key: str) -> bool:
+    return bool(_LIKE_AN_ID.search(key))
 
 
 def label_of(name: str) -> str:
