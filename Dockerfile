@@ -6,11 +6,15 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
 ARG EXTRAS=avro,aws,cloud,protobuf
-RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install ".[${EXTRAS}]" \
+# Bytecode that goes by its source's time can lapse when it is copied to the next stage.
+RUN python -m venv /opt/logitd && /opt/logitd/bin/pip install --no-compile ".[${EXTRAS}]" \
+    && python -m compileall -fq --invalidation-mode unchecked-hash /opt/logitd/lib \
     && /opt/logitd/bin/python -m logitd.precompile
 
 FROM ${BASE}
-RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/logitd logitd \
+# The official images come without the standard library's bytecode, which a read-only container could not keep.
+RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)" \
+    && useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/logitd logitd \
     && install -d -o 10001 -g 10001 -m 0750 /var/lib/logitd
 COPY --from=build /opt/logitd /opt/logitd
 

@@ -26,7 +26,11 @@ from logitd.compiled.jit import kernel
 def scaled(number):
     return factor() * number
 """
-PROGRAM = "from logitd.caller import scaled; print(scaled(10), 'compiled' if scaled.stats.cache_misses else 'loaded')"
+PROGRAM = """
+from logitd.caller import scaled
+
+print(scaled(10), "compiled" if scaled.stats.cache_misses else "loaded")
+"""
 
 
 @pytest.fixture

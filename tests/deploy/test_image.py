@@ -139,6 +139,8 @@ def test_a_container_starts_without_compiling_and_resumes_from_its_volume_after_
             ]
             assert json.loads(engine("exec", NAME, *joiner, "--json"))["examples"] >= 20_000
             assert kernels_on_the_volume(engine) == []
+            imports = engine("exec", NAME, "sh", "-c", "python -v -c 'import logitd.commands.run' 2>&1")
+            assert re.findall(r"code object from (\S+\.py)$", imports, re.MULTILINE) == []
             engine("stop", NAME)
             assert engine("wait", NAME).strip() == "0"
             assert json.loads(engine("logs", NAME))["examples"] == 40_000
