@@ -54,7 +54,7 @@ services:
   producer:
     <<: *logitd
     command: [produce, --rate, "500"]
-    # The stream starts once the worker has compiled, so that the dashboard shows the loss fall from the start.
+    # The stream starts once the worker is up, so that the dashboard shows the loss fall from the start.
     depends_on:
       worker: {condition: service_healthy}
     healthcheck: {disable: true} # it has no HTTP port

@@ -128,15 +128,8 @@ def test_a_container_starts_without_compiling_and_resumes_from_its_volume_after_
             scorer += ["--keep", "label", "--stop-at-end", "--port", free_port(), "--json"]
             assert json.loads(engine("exec", NAME, *scorer))["predictions"] == 40_000
             joiner = ["logitd", "run", *topic, "--label-topic", "predictions", "--join-on", "label"]
-            joiner += [
-                "--label-window",
-                "1s",
-                "--state-dir",
-                "joined",
-                "--stop-at-end",
-                "--port",
-                free_port(),
-            ]
+            joiner += ["--label-window", "1s", "--state-dir", "joined", "--stop-at-end"]
+            joiner += ["--port", free_port()]
             assert json.loads(engine("exec", NAME, *joiner, "--json"))["examples"] >= 20_000
             assert kernels_on_the_volume(engine) == []
             imports = engine("exec", NAME, "sh", "-c", "python -v -c 'import logitd.commands.run' 2>&1")

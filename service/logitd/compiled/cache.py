@@ -102,7 +102,7 @@ def _reached_from(module: str, found: set[str]) -> set[str]:
 @functools.cache
 def _imported_by(module: str) -> list[str]:
     """It lists every imported name as if that were a module too."""
-    imports = re.findall(r"\nfrom (logitd\S*) import (.+)", _source(module))
+    imports = re.findall(r"^from (logitd\S*) import (.+)", _source(module), re.MULTILINE)
     members = [f"{package}.{name}" for package, names in imports for name in re.findall(r"\w+", names)]
     return [*(package for package, _ in imports), *members]
 

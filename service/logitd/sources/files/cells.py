@@ -9,7 +9,7 @@ from logitd.compiled.primitives import BLOCK, bytes_between, copy_bytes, leading
 from logitd.tables.columns import Cell
 
 POINT, COMMA, APOSTROPHE, PLUS, MINUS, ZERO, NINE, LETTER_E, SPACE, LETTER_A = b".,'+-09e A"
-DOLLAR, LETTER_Z, LETTER_M = b"$Zm"
+DOLLAR, LETTER_Z, LETTER_M, HEX_A, HEX_F = b"$Zmaf"
 NO_BREAK_SPACE = tuple("\u00a0".encode())
 NARROW_SPACE = tuple("\u202f".encode())
 LOWER_CASE = 0x20
@@ -70,6 +70,8 @@ def _may_have_unit(data: Array, start: int, stop: int) -> bool:
     others = ~(digits | bytes_between(data, start, APOSTROPHE, POINT)) & window
     if not digits or not others:
         return stop - start > BLOCK and not others
+    if stop - start <= BLOCK and not others & ~bytes_between(data, start, HEX_A, HEX_F):
+        return False
     first, last = trailing_zeros(digits), 63 - leading_zeros(digits)
     starts_as_number = first == 0 or (first == 1 and APOSTROPHE <= data[at(start)] <= POINT)
     if not starts_as_number:

@@ -178,14 +178,13 @@ class _Reader:
 
     def _columns(self, table: Any) -> tuple[Columns, Array]:
         columns, filled, with_units = _columns(table, self.dialect)
-        changed = [
-            index for index in np.flatnonzero(with_units).tolist() if self._is_inferred(self._names[index])
-        ]
-        for index in changed:
-            table = table.set_column(
-                index, str(index), self._units.numbers_of(self._names[index], table[index])
-            )
-        return _columns(table, self.dialect)[:2] if changed else (columns, filled)
+        is_changed = False
+        for index in np.flatnonzero(with_units).tolist():
+            name = self._names[index]
+            if self._is_inferred(name) and (numbers := self._units.numbers_of(name, table[index])):
+                table = table.set_column(index, str(index), numbers)
+                is_changed = True
+        return _columns(table, self.dialect)[:2] if is_changed else (columns, filled)
 
     def _is_inferred(self, name: str) -> bool:
         """Whether the column's type is left to its values. Else they stay as they are written."""

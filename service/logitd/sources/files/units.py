@@ -19,6 +19,7 @@ _AMOUNT = re.compile(
     r"(?P<number>[-+]?[.,]?[0-9](?:[0-9.,' \u00a0\u202f]*[0-9])?)"
     rf"(?:{_SPACE}?(?P<after>{_CURRENCY}|{_UNITS}|(?<={_SPACE})[gmlLshtWV]))?(?(open)\))"
 )
+_ANY_UNIT = f"{_CURRENCY}|{_UNITS}|{_SPACE}"  # found in every cell that has one
 
 
 def split_unit(cell: str) -> tuple[str, str | None]:
@@ -36,10 +37,19 @@ class UnitRemover:
         self._units: dict[str, str] = {}
 
     def numbers_of(self, name: str, column: Any) -> Any:
-        """An Arrow column of cells, without their units."""
-        encoded = column.combine_chunks().dictionary_encode()
+        """An Arrow column of cells, without their units. None if no cell has one."""
+        from pyarrow import compute  # kept out of start-up
+
+        column = column.combine_chunks()
+        is_suspect = compute.match_substring_regex(
+            column, _ANY_UNIT
+        )  # Python is too slow for a column of ids
+        encoded = column.filter(is_suspect).dictionary_encode()
         cells = [split_unit(cell.decode(errors="surrogateescape")) for cell in encoded.dictionary.to_pylist()]
-        for unit in dict.fromkeys(unit for _, unit in cells if unit):
+        units = dict.fromkeys(unit for _, unit in cells if unit)
+        if not units:
+            return None
+        for unit in units:
             known = self._units.setdefault(name, unit)
             if known.removesuffix("s") != unit.removesuffix("s"):
                 raise Unreadable(
@@ -47,4 +57,5 @@ class UnitRemover:
                     "or name the column in --categorical-fields"
                 )
         numbers = [number.encode(errors="surrogateescape") for number, _ in cells]
-        return pa.array(numbers, pa.large_binary()).take(encoded.indices)
+        replacements = pa.array(numbers, column.type).take(encoded.indices)
+        return compute.replace_with_mask(column, is_suspect, replacements)
