@@ -41,9 +41,8 @@ class UnitRemover:
         from pyarrow import compute  # kept out of start-up
 
         column = column.combine_chunks()
-        is_suspect = compute.match_substring_regex(
-            column, _ANY_UNIT
-        )  # Python is too slow for a column of ids
+        # Arrow sifts the cells first, since Python is too slow for a column of ids.
+        is_suspect = compute.match_substring_regex(column, _ANY_UNIT)
         encoded = column.filter(is_suspect).dictionary_encode()
         cells = [split_unit(cell.decode(errors="surrogateescape")) for cell in encoded.dictionary.to_pylist()]
         units = dict.fromkeys(unit for _, unit in cells if unit)
