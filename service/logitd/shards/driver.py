@@ -108,8 +108,8 @@ class Driver(Worker):
                 model = yield from self._errand(partial(self._model_for_shards, has_copies))
                 has_copies = True
             reports = self._ask(planner, orders, model)
-            if model and _held_count(reports) < FEWEST_ROWS:
-                reports = self._with_more_held(planner, reports)
+            if model:
+                reports = self._with_enough_held(planner, reports)
             held = in_time_order(deepcopy([report.held for report in reports]))  # Ray's arrays are read-only
             if not (yield from self._errand(partial(self._enter, reports, held))):
                 raise _Refused
@@ -125,7 +125,7 @@ class Driver(Worker):
         planner.note([report.standing for report in reports])
         return reports
 
-    def _with_more_held(self, planner: Planner, reports: list[Report]) -> list[Report]:
+    def _with_enough_held(self, planner: Planner, reports: list[Report]) -> list[Report]:
         """A round that ends at a pause in the stream holds too little back to be judged by."""
         while _held_count(reports) < FEWEST_ROWS and not any(report.fault for report in reports):
             later = self._ask(planner, planner.orders(age=0, may_learn=False), None)
@@ -133,7 +133,7 @@ class Driver(Worker):
                 replace(last, learned=first.learned, held=first.held + last.held)
                 for first, last in zip(reports, later, strict=True)
             ]
-            if _held_count(later) == 0 or not planner.has_backlog:
+            if _held_count(later) == 0 or not planner.backlog:
                 break
         return reports
 

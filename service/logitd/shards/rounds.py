@@ -44,8 +44,7 @@ class Planner:
 
     def orders(self, age: int, may_learn: bool) -> list[Order]:
         """Unless there is a backlog that is worth a merge, the shards only read for the driver."""
-        lags = [each.lag for each in self._standings]
-        backlog = math.inf if None in lags else sum(filter(None, lags))
+        backlog = self.backlog
         longest = min(max(LONG, MINUTE / self._pace), LONGEST) if self._pace else LONG
         learned = min(age // PARTS_OF_AGE, longest, backlog) - HELD
         if not may_learn or learned < HELD:
@@ -54,7 +53,7 @@ class Planner:
         learn_until = self._start + math.ceil(learned * self._pace) + bool(learned)
         hold_until = learn_until + math.ceil(held * self._pace) + 1
         if backlog <= held:
-            return [Order(Stretch(0, 0), Stretch(math.inf, held))] * len(lags)
+            return [Order(Stretch(0, 0), Stretch(math.inf, held))] * len(self._standings)
         return [
             Order(Stretch(learn_until, _most(learned, share)), Stretch(hold_until, _most(held, share)), share)
             for share in self._shares()
@@ -67,8 +66,10 @@ class Planner:
             self._pace = (self._start - start) / taken
 
     @property
-    def has_backlog(self) -> bool:
-        return any(each.lag != 0 for each in self._standings)
+    def backlog(self) -> float:
+        """How many messages are left for all the shards. It is infinite while one of them cannot tell."""
+        lags = [each.lag for each in self._standings]
+        return math.inf if None in lags else sum(filter(None, lags))
 
     @property
     def _start(self) -> float:
