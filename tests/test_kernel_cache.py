@@ -25,11 +25,27 @@ from logitd.compiled.jit import kernel
 @kernel
 def scaled(number):
     return factor() * number
+
+@kernel
+def first(numbers):
+    return numbers[0]
 """
 PROGRAM = """
 from logitd.caller import scaled
 
 print(scaled(10), "compiled" if scaled.stats.cache_misses else "loaded")
+"""
+PINNED = """
+import numpy as np
+from logitd.compiled.jit import pinned
+from logitd.caller import first
+
+first = pinned(first)
+print(first(np.arange(3, 9)), first(np.arange(4, 9)))
+try:
+    first(np.arange(9)[::2])
+except TypeError as error:
+    print(error)
 """
 
 
@@ -40,9 +56,9 @@ def start(tmp_path):
     for name, text in {"__init__": "", "callee": CALLEE, "caller": CALLER}.items():
         (tmp_path / "logitd" / f"{name}.py").write_text(text)
 
-    def start(cache="cache"):
-        variables = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": "1"}
-        words = [sys.executable, "-c", PROGRAM]
+    def start(cache="cache", program=PROGRAM, **more):
+        variables = os.environ | {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": "1"} | more
+        words = [sys.executable, "-c", program]
         process = subprocess.Popen(words, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True)
         return lambda: process.communicate()[0].strip()
 
@@ -60,6 +76,11 @@ def test_one_process_compiles_for_all_until_a_callee_changes_or_the_file_is_cut(
 
 def test_it_needs_no_folder_that_it_can_write(start):
     assert start(cache="/dev/null/cache")() == "20 compiled"
+
+
+def test_with_bounds_checks_a_pinned_kernel_refuses_other_types_than_those_of_its_first_call(start):
+    printed = start(program=PINNED, NUMBA_BOUNDSCHECK="1")()
+    assert printed.splitlines() == ["3 4", "first is pinned to other types"]
 
 
 def test_a_bundle_is_used_only_by_a_cpu_that_has_its_instructions(tmp_path, monkeypatch):

@@ -21,6 +21,10 @@ class Unavailable(OSError):
     """Something cannot be reached or is not ready. Trying again may help."""
 
 
+class Stopped(Exception):
+    """A stop was asked for during a wait. It must not pass for the end of the input."""
+
+
 class Busy(Exception):
     """The answer would take a wait, which this thread may not make."""
 

@@ -1,5 +1,6 @@
 """What can become of a message."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 
@@ -46,3 +47,9 @@ MALFORMED_HINTS = {
     "vw": "a vw line is LABEL [WEIGHT] [TAG]|FEATURES, and a value that starts as a number must be one",
     "libsvm": "a LIBSVM line is LABEL INDEX:NUMBER ...; check --format",
 }
+
+
+def commonest_cause(rejected: Mapping[str, float], hints: Mapping[str, str]) -> str:
+    """The end of a sentence on rejections, given how many there were for each reason."""
+    reason = max(rejected, key=rejected.__getitem__)
+    return f"most as {reason}: {hints[reason]}"

@@ -57,7 +57,7 @@ def sample_topic(settings: Settings) -> TopicSample:
     """Sample the first messages from --start-from on, in the order in which a worker would learn them."""
     from logitd.sources.kafka.source import KafkaSource
 
-    source = KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
+    source = KafkaSource.read_only(settings)
     sample = MessageSample(SIZE, source.join_on)
     decoder = Decoder(settings, join_on=source.join_on)
     decoder.warm_up(settings.format)

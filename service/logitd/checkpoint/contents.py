@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from logitd.messages import Position
 
@@ -45,9 +45,11 @@ class Rounds(BaseModel):
 class FieldPast(BaseModel):
     """What has been usual for a field, in a fading sample of the examples."""
 
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     examples: float
     present: float
-    bins: dict[int, float]  # of its values, as `watch.field_counts` numbers them
+    bins: bytes  # of its values, as `watch.field_counts` numbers them; each is a little-endian float32
     ordered: float  # the share of its values that were no less than the one before
     changed_since: float | None = None  # in seconds since 1970
 

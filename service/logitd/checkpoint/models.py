@@ -11,7 +11,7 @@ from logitd.checkpoint.contents import Checkpoint, Header
 from logitd.checkpoint.format import Keep, Wanted
 from logitd.checkpoint.retention import Stored
 from logitd.checkpoint.series import Checkpoints
-from logitd.compiled.arrays import restored, under
+from logitd.compiled.arrays import make_read_only, restored, under
 from logitd.compiled.jit import Array
 from logitd.evaluate.contributions import CONTRIBUTION, deviations
 from logitd.faults import Refusal, Unavailable
@@ -135,8 +135,7 @@ def take_model(checkpoint: Checkpoint, number: int, which: Which) -> Model:
     lookup = whole_lookup(
         np.ascontiguousarray(columns["key"]), numerics, scalings, restored_layout(under(prefix, state))
     )
-    for array in (lookup.slots, numerics, scalings, weights):
-        array.flags.writeable = False
+    make_read_only(lookup.slots, numerics, scalings, weights)
     return Model(
         identity=Identity(which, number, checkpoint.header.summary["examples"]),
         settings=checked(ModelSettings, checkpoint.header.settings),

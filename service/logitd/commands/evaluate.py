@@ -73,7 +73,7 @@ def _source(settings: Settings, files: list[str]) -> Source:
         return FileSource(settings, files)
     from logitd.sources.kafka.source import KafkaSource
 
-    return KafkaSource(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
+    return KafkaSource.read_only(settings)
 
 
 def _until(end: str | None, items: Iterable[Item]) -> Iterator[Item]:

@@ -18,16 +18,16 @@ from logitd.decode.examples import Examples
 from logitd.faults import Refusal
 from logitd.messages import Messages, Position
 from logitd.model.model import Model
-from logitd.model.recognition import recognise, unknown_fields, unknown_text, without_envelope
+from logitd.model.recognition import FieldTally, recognise, without_envelope
 from logitd.model.scorer import Scorer
 from logitd.outcomes import Outcome
+from logitd.run.rejections import reasons_of
 from logitd.settings.model import Settings
 from logitd.sources.files.folders import files_in
 from logitd.sources.files.source import FileSource
 
 log = logging.getLogger(__name__)
 NAMED_REJECTIONS = 10
-MOST_UNKNOWN = 100  # fields that are looked at
 
 
 def main(settings: Settings, files: list[str]) -> int:
@@ -52,11 +52,11 @@ def main(settings: Settings, files: list[str]) -> int:
 
 def _decoder(model: Model, first: list[Messages]) -> Decoder:
     """One for the model's settings, or for bare examples if the first messages lack the envelope."""
-    decoder = Decoder(model.settings, model.settings.textbook, labelled=False)
+    decoder = Decoder.for_predicting(model.settings)
     if model.settings.root_field and first:
         batch = next(batches(decoder, first[0], Examples))
         if batch.examples.size and not recognise(model.names, batch.examples).has_known.any():
-            return Decoder(without_envelope(model.settings), model.settings.textbook, labelled=False)
+            return Decoder.for_predicting(without_envelope(model.settings))
     return decoder
 
 
@@ -87,27 +87,22 @@ class _Problems:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._scored = 0
-        self._recognised = 0
-        self._unknown: dict[str, None] = {}
+        self._fields = FieldTally(model.names)
         self._rejected: Counter[str] = Counter()
 
     def note(self, batch: Batch) -> Array:
-        """Returns a mask of the examples whose fields are all unknown. An empty row has only missing values."""
-        names = self._model.names
-        has_known, has_unknown = recognise(names, batch.examples)
-        self._recognised += int(np.count_nonzero(has_known))
-        if has_unknown.any() and len(self._unknown) < MOST_UNKNOWN:
-            self._note_unknown(unknown_fields(names, batch.examples, 0, batch.examples.size))
-        is_strange: Array = has_unknown & ~has_known
+        """Returns a mask of the examples whose fields are all unknown."""
+        unknown_before = len(self._fields.unknown)
+        is_strange = self._fields.take(batch.examples).has_only_unknown
+        if len(self._fields.unknown) > unknown_before:
+            self._check_letter_case()
         self._rejected += Counter(no_known_field=int(np.count_nonzero(is_strange)))
         self._note_rejections(batch)
         return is_strange
 
-    def _note_unknown(self, fields: list[str]) -> None:
-        new = [field for field in fields if field not in self._unknown]
-        self._unknown |= dict.fromkeys(new)
-        known = {field.lower(): field for field in self._model.names.field_names()} if new else {}
-        for field in new:
+    def _check_letter_case(self) -> None:
+        known = {field.lower(): field for field in self._model.names.field_names()}
+        for field in self._fields.unknown:
             if own := known.get(field.lower()):
                 raise Refusal(
                     f"the field {field[:100]!r} was learned as {own[:100]!r}; spell it in that letter case"
@@ -130,17 +125,13 @@ class _Problems:
                 reason,
                 batch.messages.hint(batch.first + index, reason),
             )
-        for outcome, times in zip(*np.unique(batch.outcomes[rejected], return_counts=True), strict=True):
-            self._rejected[Outcome(outcome).reason] += int(times)
+        self._rejected += reasons_of(batch.outcomes)
 
     def report(self) -> None:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in self._rejected.most_common())
         if reasons and not self._scored:
             raise Refusal(f"every example was rejected ({reasons}); check --format")
-        unknown = unknown_text(self._model.names, list(self._unknown)) if self._unknown else ""
-        if self._scored and not self._recognised:
-            raise Refusal(f"no example has a field that the model knows{': ' * bool(unknown)}{unknown}")
+        if self._scored:
+            self._fields.check("the model")
         if reasons:
             log.warning("Examples that got nan: %s", reasons)
-        if unknown:
-            log.warning("Some fields play no part, since %s", unknown)

@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 
 
 def main(settings: Settings, files: list[str], as_json: bool) -> int:
-    """Like `run`, a finite one opens a port only if one is named."""
     if not settings.output_topic:
         raise Refusal("--output-topic is needed: the topic that gets the predictions")
     if settings.keep and syntax_of(settings.format) != "json":
@@ -30,12 +29,10 @@ def main(settings: Settings, files: list[str], as_json: bool) -> int:
     replica = Replica(follower_of(settings), settings)
     member = Member(settings, replica, process.stop)
     with ExitStack() as stack:
-        if not settings.stop_at_end or "port" in settings.model_fields_set:
+        if settings.opens_port(settings.stop_at_end):
             routes = replica_routes(member.snapshot, member.requests)
-            log.info(
-                "Metrics are at %s/metrics",
-                stack.enter_context(HttpServer(settings.host, settings.port, routes)).url,
-            )
+            server = stack.enter_context(HttpServer(settings.host, settings.port, routes))
+            log.info("Metrics are at %s/metrics", server.url)
         Thread(target=_follow, args=[replica], name="follow", daemon=True).start()
         stack.callback(_report, member.activity, as_json)
         try:

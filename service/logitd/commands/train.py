@@ -9,13 +9,12 @@ from logitd.check.finding import printable_name
 from logitd.check.sorting import sorted_by
 from logitd.commands.remembering import remembered
 from logitd.commands.working import work
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Stopped
 from logitd.messages import Position
 from logitd.settings.model import Settings
 from logitd.sources.files.folders import files_in
 from logitd.sources.files.shuffled import ShuffledSource
 from logitd.sources.files.source import FileSource
-from logitd.sources.files.streams import Stopped
 
 log = logging.getLogger(__name__)
 MOST_SHUFFLED_BYTES = 2**30  # of files, unless the user asks for it

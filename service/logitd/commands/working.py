@@ -24,12 +24,11 @@ def work(
     again: Iterable[Messages] | None = None,
     files: list[str] | None = None,
 ) -> int:
-    """A finite job opens a port only if one is named, and exits at a halt rather than wait for a person.
+    """A finite job exits at a halt, rather than wait for a person.
 
     --shards applies to a topic, and to `files`.
     """
     checkpoints = checkpoints_at(settings.state_dir) if settings.state_dir else None
-    serves = not finite or "port" in settings.model_fields_set
     with ExitStack() as stack:
         if checkpoints:
             stack.enter_context(checkpoints.store.lock())
@@ -42,7 +41,7 @@ def work(
             worker: Worker = Driver(settings, source, checkpoints, process.stop, finite, pool, files or [])
         else:
             worker = Worker(settings, source, checkpoints, process.stop, finite)
-        warm_up = _serve(worker, stack) if serves else None
+        warm_up = _serve(worker, stack) if settings.opens_port(finite) else None
         if not process.unless_stopped(lambda: _load(worker, warm_up)):
             log.info("Stopped before learning began")
             return _interrupted() if finite else 0

@@ -68,6 +68,16 @@ def by_field(records: Array | dict[str, Array]) -> dict[str, Array]:
     )
 
 
+def quick_fields(records: Array) -> dict[str, Any]:
+    """A view of each field of the records, which Python indexes ten times faster than numpy's."""
+    return {name: field.data for name, field in by_field(records).items()}
+
+
+def make_read_only(*arrays: Array) -> None:
+    for array in arrays:
+        array.setflags(write=False)
+
+
 def copied(array: Array) -> Array:
     """A copy. It is made as bytes, since numpy copies records field by field."""
     return array.view(np.uint8).copy().view(array.dtype)

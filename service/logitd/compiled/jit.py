@@ -23,6 +23,7 @@ at: Callable[[Any], int] = cast(Any, np.uint64)
 
 # Without the runtime, passing an array costs no atomic reference count, and no kernel may allocate.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_IS_CHECKED = bool(cast(Any, numba.config).BOUNDSCHECK)
 
 
 class _Part(Compiler):
@@ -66,6 +67,31 @@ def _cached(function: Function, **options: Any) -> Function:
     cache = compiled._cache = KernelCache(function)
     compiled.compile = cache.locked()(compiled.compile)
     return cast(Function, compiled)
+
+
+def pinned(compiled: Function) -> Function:
+    """A kernel for a caller whose arguments have the same types at every call, and whose arrays are contiguous.
+
+    numba takes longer to find those types than a kernel takes for one example, so here it finds them only once.
+    With bounds checks on, every call is checked.
+    """
+    dispatcher: Any = compiled
+    entry = first_types = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry, first_types
+        if entry is None:
+            first_types = _types_of(arguments)
+            entry = dispatcher.compile(first_types)
+        elif _IS_CHECKED and _types_of(arguments) != first_types:
+            raise TypeError(f"{dispatcher.__name__} is pinned to other types")
+        return entry(*arguments)
+
+    return cast(Function, call)
+
+
+def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(numba.typeof, arguments))
 
 
 def inline(function: Function) -> Function:

@@ -1,6 +1,7 @@
 """Decoding a stream of messages, batch by batch."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple, TypeVar
@@ -73,6 +74,13 @@ class Batch(NamedTuple):
     def example_indices(self) -> Array:
         """Each example's index in the run."""
         return self.first + np.flatnonzero(self.outcomes == Outcome.EXAMPLE)
+
+    def example_messages(self, chosen: Array | slice = slice(None)) -> Messages:
+        """The messages of these of its examples, to be read in another way."""
+        whole, indices = self.messages, self.example_indices[chosen]
+        return replace(
+            whole, starts=whole.starts[indices], ends=whole.ends[indices], refused={}, labeller=None
+        )
 
 
 class _Part(NamedTuple):

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy as shallow_copy
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import Boxed, boxed
-from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.arrays import Boxed, boxed, make_read_only
+from logitd.compiled.jit import Array, Record, at, inline, kernel, pinned
 from logitd.compiled.primitives import LINE, copy_bytes, prefetch, rarely
 from logitd.decode.crosses import add_crosses
 from logitd.decode.examples import (
@@ -30,6 +30,7 @@ from logitd.decode.vw_scan import scan_libsvm, scan_vw
 from logitd.messages import Messages, run_of, syntax_of
 from logitd.outcomes import Outcome
 from logitd.settings.fields import FieldSettings
+from logitd.settings.model import ModelSettings
 
 
 class Decoder:
@@ -49,6 +50,11 @@ class Decoder:
         self._names = names_in(settings)
         self._tree = new_tree()
         self._twins: list[Decoder] = []
+
+    @classmethod
+    def for_predicting(cls, settings: ModelSettings) -> Self:
+        """One that reads features as a model with these settings has learned them."""
+        return cls(settings, settings.textbook, labelled=False)
 
     def twin(self) -> "Decoder":
         """One for another thread. What it sees counts for this one too."""
@@ -91,11 +97,15 @@ class Decoder:
         if messages.table is None:
             decode = _KERNELS[messages.syntax]
             data = messages.data.view()
-            data.flags.writeable = False  # one type of array, so that one compiled kernel serves all sources
+            make_read_only(data)  # one type of array, so that one compiled kernel serves all sources
         else:
             decode = _decode_table
             data = (messages.table, np.zeros(len(messages.table.nodes), MEMO))
-        run = (data, messages.starts, messages.ends, outcomes)
+        starts, ends = (
+            np.ascontiguousarray(messages.starts, np.int64),
+            np.ascontiguousarray(messages.ends, np.int64),
+        )
+        run = (data, starts, ends, outcomes)
         return decode(boxed(out.decoded), boxed(out.tree), self._patterns, run, first)
 
     def warm_up(self, format: str | None) -> None:
@@ -108,6 +118,7 @@ class Decoder:
 Run = tuple[Any, Array, Array, Array]  # the bytes or the table, and each message's start, end and outcome
 
 
+@pinned
 @kernel
 def _decode_json(out: Boxed, tree: Boxed, patterns: Patterns, run: Run, first: int) -> int:
     return _decode_as_json(out[0], tree[0], patterns, run, first)
@@ -128,8 +139,8 @@ def _decode_table(out: Boxed, tree: Boxed, patterns: Patterns, run: Run, first: 
     return _decode_as_table(out[0], tree[0], patterns, run, first)
 
 
-# Reads the message between a start and an end of the data, and gives its fault.
-Read = Callable[[Decoded, Tree, Patterns, Any, int, int], int]
+# Reads the message between a start and an end of the data, and gives its fault. It is told where the next starts.
+Read = Callable[[Decoded, Tree, Patterns, Any, int, int, int], int]
 
 
 def _decoding_with(read: Read) -> Callable[..., int]:
@@ -148,7 +159,8 @@ def _decoding_with(read: Read) -> Callable[..., int]:
             if outcome == Outcome.EXAMPLE:
                 text_start = counts.text
                 _begin(out)
-                fault = read(out, tree, patterns, data, starts[at(index)], ends[at(index)])
+                following = starts[at(min(index + 1, len(starts) - 1))]
+                fault = read(out, tree, patterns, data, starts[at(index)], ends[at(index)], following)
                 outcome = fault or _outcome_of_message(out, tree, patterns, text_start)
                 _end(out, outcome == Outcome.EXAMPLE)
             outcomes[at(index)] = outcome
@@ -162,7 +174,9 @@ def _reading_text(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> R
     """A message is scanned in a copy, which can be changed in place and which ends in a zero."""
 
     @inline
-    def read(out: Decoded, tree: Tree, patterns: Patterns, data: Array, start: int, end: int) -> int:
+    def read(
+        out: Decoded, tree: Tree, patterns: Patterns, data: Array, start: int, end: int, following: int
+    ) -> int:
         copy = out.counts.text
         length = end - start
         copy_bytes(out.text, copy, data, start, length)
@@ -170,9 +184,9 @@ def _reading_text(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> R
         out.counts.text += length + 1
         out.counts.text_limit += length + 1
         # So that the next copy need not wait for memory.
-        for ahead in range(length, min(2 * length, length + 1024), LINE):
-            prefetch(data, start + ahead)
-            prefetch(out.text, copy + ahead)
+        for ahead in range(0, min(length, 1024), LINE):
+            prefetch(data, following + ahead)
+            prefetch(out.text, copy + length + ahead)
         prefetch_fields(out, tree, copy, copy + length)
         return scan(out, tree, patterns, copy, copy + length)
 
@@ -180,7 +194,7 @@ def _reading_text(scan: Callable[[Decoded, Tree, Patterns, int, int], int]) -> R
 
 
 @inline
-def _read_row(out: Decoded, tree: Tree, patterns: Patterns, data: Any, row: int, _: int) -> int:
+def _read_row(out: Decoded, tree: Tree, patterns: Patterns, data: Any, row: int, _: int, __: int) -> int:
     return scan_row(out, tree, patterns, data[0], data[1], row)
 
 

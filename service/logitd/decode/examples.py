@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd import limits
-from logitd.compiled.arrays import reserved_record
+from logitd.compiled.arrays import boxed, quick_fields, reserved_record
 from logitd.compiled.jit import Array, Record, at, inline
 from logitd.decode.tree import Tree, new_tree
 
@@ -88,10 +88,16 @@ class Examples:
         self.tree: Tree = _NO_FIELDS  # the one that its entries' names point into
         self.counts: Record = self.decoded["counts"]
         self.heads: Array = self.decoded["heads"]
+        self._quick_counts = quick_fields(boxed(self.decoded)["counts"])
 
     @property
     def size(self) -> int:
-        return int(self.counts["examples"])
+        return int(self._quick_counts["examples"][0])
+
+    @property
+    def entries(self) -> tuple[int, int]:
+        """How many numbers, and how many categories, all the examples have."""
+        return self._quick_counts["numbers"][0], self._quick_counts["categories"][0]
 
     @property
     def fullness(self) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.compiled.arrays import restored
+from logitd.compiled.arrays import quick_fields, restored
 from logitd.compiled.jit import Array, Record, inline
 
 # A swing is the logarithm of the recent odds over the usual ones. A shift takes one of at least SHIFT, and of
@@ -52,6 +52,7 @@ class LabelRate:
     def __init__(self, saved: Array | None) -> None:
         self.records = restored(np.zeros(1, _STATE) if saved is None else saved, _STATE)
         self._state = self.records[0]
+        self._quick_state = quick_fields(self.records)
 
     @property
     def shift(self) -> Shift | None:
@@ -65,8 +66,8 @@ class LabelRate:
     @property
     def periods(self) -> tuple[float, float]:
         """For each label: a window of scores takes one example in so many."""
-        state = self._state
-        return max(1.0, float(state["negative_period"])), max(1.0, float(state["positive_period"]))
+        state = self._quick_state
+        return max(1.0, state["negative_period"][0]), max(1.0, state["positive_period"][0])
 
     def renew_periods(self, window: int) -> None:
         """Thin out the commoner label, so that a window of so many scores reaches back to enough of the rarer."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.jit import Array, at, kernel, pinned
 from logitd.evaluate.contributions import add_row
 from logitd.evaluate.progress import remember
 from logitd.features.encode import Boxes, encode
@@ -31,6 +31,7 @@ class Sums(NamedTuple):
     contributions: Array
 
 
+@pinned
 @kernel
 def measure(
     rivals: Rivals,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd.compiled.arrays import Copier, State, restored
-from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.compiled.jit import Array, at, inline, kernel, pinned
 from logitd.evaluate.label_rate import LabelRate, follow
 from logitd.features.sampling import is_sampled
 from logitd.learn.trainer import Diverged
@@ -72,6 +72,7 @@ def remember(ring: Array, count: int, label: float, weight: float, logit: float,
     score.cost = cost
 
 
+@pinned
 @kernel
 def _add_scores(
     totals: Array,

@@ -1,7 +1,6 @@
 """--segment-by: the quality of predictions for each common value of a field."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -127,18 +126,9 @@ class RecentSegments:
         period = np.array(periods)[scores.labels.astype(int)]
         (kept,) = (self._dice.random(len(period)) * period < 1).nonzero()
         chosen = Scores(scores.logits[kept], scores.labels[kept], (scores.weights * period)[kept])
-        found = self._field.scores(examples_of(batch, kept), chosen)
+        found = self._field.scores(batch.example_messages(kept), chosen)
         self._ring[(self._count + np.arange(len(found))) % RECENT] = found
         self._count += len(found)
 
     def scores(self) -> SegmentScores:
         return SegmentScores(self._field.field, self._ring[: self._count].copy(), dict(self._field.names))
-
-
-def examples_of(batch: Batch, chosen: Array | slice = slice(None)) -> Messages:
-    """The messages of these examples of a batch, to be read in another way."""
-    rows = batch.example_indices[chosen]
-    messages = batch.messages
-    return replace(
-        messages, starts=messages.starts[rows], ends=messages.ends[rows], refused={}, labeller=None
-    )

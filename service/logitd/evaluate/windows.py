@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from logitd.compiled.arrays import Copier, State, prefixed, reserved, restored, under
+from logitd.compiled.arrays import Copier, State, prefixed, quick_fields, reserved, restored, under
 from logitd.compiled.jit import Array, at, summing_kernel
 from logitd.decode.examples import Examples
 from logitd.evaluate.contributions import CONTRIBUTION, carried_over, deviations
@@ -53,6 +53,7 @@ class Windows:
         self._penalty = penalty
         self._windows = restored(state["window"], WINDOW)
         self._window = self._windows[0]
+        self._quick_window = quick_fields(self._windows)
         self._ring = restored(state["measured"], SCORE, RECENT)
         self._gradient = restored(state["gradient"], float, room)
         self.frozen = _restored_parameters(under("frozen", state))
@@ -66,7 +67,7 @@ class Windows:
     @property
     def stop(self) -> int:
         """The example count at which the open window ends."""
-        return int(self._window["stop"])
+        return int(self._quick_window["stop"][0])
 
     @property
     def measured(self) -> Array:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from logitd.compiled.arrays import Boxed, boxed
-from logitd.compiled.jit import at, inline, kernel
+from logitd.compiled.jit import at, inline, kernel, pinned
 from logitd.compiled.primitives import leading_zeros
 from logitd.compiled.simd import LANES
 from logitd.decode.examples import Examples
 from logitd.features.categories import add_categories, add_derived
 from logitd.features.context import Context, Learning, add_entry
-from logitd.features.index import Index, Lookup
+from logitd.features.index import SLOT, Index, Lookup
 from logitd.features.numbers import add_numbers
 from logitd.features.rows import ENTRIES_PER_NUMBER, INTERCEPT, MET_PER_ENTRY, WIDEST_ROW, Rows
 from logitd.features.survey import take_survey
@@ -23,15 +23,16 @@ Boxes = tuple[Boxed, Boxed, Boxed]  # the examples, their tree, and the rows
 
 def encode_new(index: Index, examples: Examples, first: int, stop: int, rows: Rows) -> int:
     """Make rows of examples first..stop, admitting new features. Returns how many: none if it needs slots."""
-    return encode(index, True, boxes_of(examples, rows), first, stop)
+    return _encode_by_index(index, True, boxes_of(examples, rows), first, stop)
 
 
 def encode_known(lookup: Lookup, examples: Examples, rows: Rows) -> Iterator[tuple[int, int]]:
     """Make rows of all the examples, as many at a time as fit, and yield which. The lookup is only read."""
+    encode_by = _encode_by_table if lookup.slots.itemsize == SLOT.itemsize else _encode_by_model
     first = 0
     size = examples.size
     while first < size:
-        stop = first + encode(lookup, None, boxes_of(examples, rows), first, size)
+        stop = first + encode_by(lookup, None, boxes_of(examples, rows), first, size)
         yield first, stop
         first = stop
 
@@ -78,6 +79,9 @@ def encode(table: Any, learning: Learning, boxes: Boxes, first: int, stop: int) 
         if learning is not None:
             take_survey(context, before, example)
     return stop - first
+
+
+_encode_by_index, _encode_by_table, _encode_by_model = pinned(encode), pinned(encode), pinned(encode)
 
 
 @inline

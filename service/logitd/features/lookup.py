@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd.compiled.arrays import Boxed, boxed, reserved
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.jit import Array, at, kernel, pinned
 from logitd.compiled.primitives import copy_record, prefetch
 from logitd.decode.examples import Examples
 from logitd.features.encode import encode_known
@@ -32,7 +32,7 @@ def partial_lookup(
 ) -> tuple[Lookup, Array]:
     """A copy of what these examples use of a table, and the table's column for each of the copy's."""
     layout = table.layout
-    size, numbers, categories, *_ = examples.counts.item()
+    size, (numbers, categories) = examples.size, examples.entries
     numbers += len(layout.implied)
     most = min(ENTRIES_PER_NUMBER * numbers + categories + size * len(layout.derived), len(table_columns))
     lookup = Lookup(
@@ -45,6 +45,7 @@ def partial_lookup(
     return lookup, origins[: used[0]]
 
 
+@pinned
 @kernel
 def _copy_used(
     table: Lookup,

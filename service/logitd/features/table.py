@@ -13,6 +13,7 @@ from logitd.compiled.arrays import (
     copied,
     keep_only,
     prefixed,
+    quick_fields,
     reserved,
     restored,
     under,
@@ -54,7 +55,7 @@ class FeatureTable:
         self._name_room = NAME_BYTES * max_features + 4 * limits.NAME_BYTES
         counts = restored(state["counts"], COUNTS)
         self.survey = restored_survey(under("survey", state), int(counts["examples"][0]), textbook)
-        self._review_at = self.survey["counts"]["review_at"].data  # quick to read
+        self._survey_counts = quick_fields(self.survey["counts"])
         self._index = Index(
             slots=np.zeros(0, SLOT),
             numerics=restored(state["numerics"], STATISTICS, max_features + 1),
@@ -67,7 +68,7 @@ class FeatureTable:
             max_columns=max_features,
             textbook=textbook,
         )
-        self._counts = {name: self._index.counts[name].data for name in COUNTS.names or ()}  # quick to read
+        self._counts = quick_fields(counts)
         self._known_fields = KnownFields()
         self._rebuild_slots(state["last_seen"])
 
@@ -104,7 +105,7 @@ class FeatureTable:
     @property
     def review_at(self) -> int:
         """The example count at which `review` is next due."""
-        return int(self._review_at[0])
+        return int(self._survey_counts["review_at"][0])
 
     @property
     def evicted(self) -> int:
@@ -264,7 +265,7 @@ class FeatureTable:
         return last_seen
 
     def _count(self, name: str) -> int:
-        return self._counts[name][0]
+        return int(self._counts[name][0])
 
     def _set_counts(self, **counts: int) -> None:
         for name, count in counts.items():

@@ -12,7 +12,6 @@ from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch, batches
 from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
-from logitd.evaluate.segments import examples_of
 from logitd.faults import Busy
 from logitd.http.access import Declined
 from logitd.http.bodies import messages_in
@@ -77,12 +76,8 @@ class _Workspace(threading.local):
         """The one for these settings and, under --fields, one that sees all fields."""
         if id(settings) not in self._decoders:
             kept = list(self._decoders.items())[-1:]  # the other reading of the same model
-            own = Decoder(settings, settings.textbook, labelled=False)
-            wide = (
-                Decoder(with_all_fields(settings), settings.textbook, labelled=False)
-                if settings.fields
-                else None
-            )
+            own = Decoder.for_predicting(settings)
+            wide = Decoder.for_predicting(with_all_fields(settings)) if settings.fields else None
             self._decoders = dict([*kept, (id(settings), (settings, own, wide))])
         return self._decoders[id(settings)][1:]
 
@@ -134,7 +129,7 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
         examples = batch.examples
         if np.count_nonzero(batch.outcomes):
             raise _rejection(batch, request.is_list)
-        explained += request.explain and int(examples.counts["numbers"] + examples.counts["categories"])
+        explained += sum(examples.entries) if request.explain else 0
         if explained > MOST_EXPLAINED:
             raise Declined(413, "too_many_features", f"up to {MOST_EXPLAINED:,} features are explained")
         if not len(batch.outcomes):
@@ -143,13 +138,14 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
         if not (request.may_wait or model.names.are_fields_at_hand):
             raise Busy
         probabilities = _workspace.scorer.probabilities(model, examples)
-        has_known, has_unknown = recognise(model.names, examples)
+        found = recognise(model.names, examples)
+        has_unknown = found.has_unknown
         unknown = None
         if wide_decoder:
-            unknown = _unknown_fields(model, wide_decoder, batch, request.explain or not has_known.all())
+            unknown = _unknown_fields(model, wide_decoder, batch, request.explain or not found.all_have_known)
             has_unknown = np.array(list(map(bool, unknown)))
-        if not has_known.all():
-            row = int(has_known.argmin())
+        if not found.all_have_known:
+            row = int(found.has_known.argmin())
             fields = unknown[row] if unknown else unknown_fields(model.names, examples, row, row + 1)
             raise _NoKnownField(
                 request, batch.first + row, f": {unknown_text(model.names, fields)}" * bool(fields)
@@ -166,7 +162,7 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
 def _unknown_fields(model: Model, decoder: Decoder, batch: Batch, by_name: bool) -> list[list[str]]:
     """Those of each example, in all of its fields. Unless `by_name`, an empty name stands for them."""
     found: list[list[str]] = [[] for _ in batch.outcomes]
-    for part in batches(decoder, examples_of(batch), lambda: _workspace.unfiltered):
+    for part in batches(decoder, batch.example_messages(), lambda: _workspace.unfiltered):
         indices = part.example_indices
         for row in recognise(model.names, part.examples).has_unknown.nonzero()[0].tolist():
             found[indices[row]] = (

@@ -9,7 +9,7 @@ q = σ(a·s);  u = S·s;  k = 1 / (1 + h·s·u);  a −= k(q−y)u;  S −= k·h
 
 import numpy as np
 
-from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.jit import Array, Record, at, inline, kernel, pinned
 from logitd.compiled.primitives import rarely
 from logitd.model.logistic import loss, probability
 
@@ -50,6 +50,7 @@ def new_blend(optimizers: int, textbook: bool) -> Array:
     return blend
 
 
+@pinned
 @kernel
 def combine(blend: Array, logits: Array, steps: Array) -> None:
     """Give each step the logit of the last snapshot's blend, and learn the coefficients. `logits` is by input."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitd.compiled.arrays import Copier, State, boxed, keep_only, reserved, restored
-from logitd.compiled.jit import Array
+from logitd.compiled.jit import Array, pinned
 from logitd.compiled.primitives import LINE
 from logitd.features.rows import WIDEST_ROW, Rows
 from logitd.features.terms import MOST_GROUPS, PARTS
@@ -64,6 +64,7 @@ class Optimizer:
         self.coordinates = reserved(room, self._coordinate_type(hyper.penalty), busy=True)
         self._scratch = reserved(WIDEST_ROW, self.coordinates.dtype)
         self._all_groups = reserved(MOST_GROUPS, GROUP)
+        self._descend, self._add_listed_weights = pinned(descend), pinned(add_served_weights)
         self.start_terms(terms, np.arange(len(terms)))
         if state:
             self._restore(state)
@@ -76,11 +77,12 @@ class Optimizer:
 
     def learn(self, rows: Rows, width: int, steps: Array, logits: Array) -> None:
         """Learn a row for each step, and leave in `logits` how the last snapshot and the average scored it."""
-        descend(self.rule, self.hyper, self._memory(width), boxed(rows), steps, logits)
+        self._descend(self.rule, self.hyper, self._memory(width), boxed(rows), steps, logits)
 
     def add_served_weights(self, shares: tuple[float, float], columns: Columns, weights: Array) -> None:
         """Add to `weights` these shares of the columns' last weights and of their averages."""
-        add_served_weights(self.hyper.penalty, self._memory(None), shares, columns, weights)
+        add = add_served_weights if columns is None else self._add_listed_weights
+        add(self.hyper.penalty, self._memory(None), shares, columns, weights)
 
     def start_terms(self, terms: Array, added: Array) -> None:
         """Follow a review, which has added these of the terms. Under a fixed schedule, every factor is 1."""

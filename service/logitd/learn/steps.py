@@ -3,7 +3,7 @@
 import numpy as np
 
 from logitd.compiled.arrays import Boxed
-from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.jit import Array, Record, at, inline, kernel, pinned
 from logitd.compiled.simd import LANES, lanes_at, total
 
 MEMORY = 10_000  # examples, for the running means of a row's size and importance
@@ -35,6 +35,7 @@ NORMS = np.dtype(
 )
 
 
+@pinned
 @kernel
 def prepare_steps(all_norms: Array, box: Boxed, textbook: bool, are_unseen: bool, steps: Array) -> None:
     """Fill a step for each row. Under --textbook, nothing is normalised and no snapshot is ever stale."""

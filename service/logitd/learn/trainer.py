@@ -1,13 +1,13 @@
 """Learning itself: from decoded examples, through the feature table, to the optimizers."""
 
-import hashlib
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
-from logitd.compiled.arrays import Boxed, Copier, State, boxed, copied, prefixed, under
-from logitd.compiled.jit import Array, at, kernel
+from logitd.compiled.arrays import Boxed, Copier, State, boxed, copied, make_read_only, prefixed, under
+from logitd.compiled.jit import Array, at, kernel, pinned
 from logitd.decode.examples import Examples
 from logitd.faults import Halt
 from logitd.features.rows import new_rows
@@ -90,6 +90,7 @@ class Trainer:
         """The present model, cut down to these examples' features: a copy of all of it would take too long."""
         lookup, columns = self.table.excerpt(examples, self.rows)
         weights = self.ensemble.served_weights(len(columns), columns)
+        make_read_only(lookup.slots, lookup.numerics, lookup.scalings, weights)
         identity = Identity("latest", None, self.table.examples)
         return Model(identity, self.settings, lookup, weights, self.table.names(), columns)
 
@@ -98,6 +99,7 @@ class Trainer:
         return prefixed("table", self.table.state(copy)) | self.ensemble.state(self.table.width, copy)
 
 
+@pinned
 @kernel
 def _note_errors(survey: Boxed, seen: int, steps: Array) -> None:
     for row in range(len(steps)):
@@ -113,8 +115,8 @@ def _note_errors(survey: Boxed, seen: int, steps: Array) -> None:
 
 def fingerprint(state: State) -> str:
     """A hash of the features, their statistics and the optimizers' state, in column order."""
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()
     for name in sorted(state):
         if name.rpartition(".")[2] in {"blend", "columns", "numerics", "step", "groups", "coordinates"}:
             digest.update(state[name].view(np.uint8).data)
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()

@@ -220,8 +220,8 @@ class Learner:
     def _predict(self, examples: Examples, may_be_new: bool) -> Array:
         """Rows that name their own fields `may_be_new` altogether, while the model is still meeting new fields."""
         model = self._training.trainer.model_for(examples)
-        has_known, has_unknown = recognise(model.names, examples)
-        if not has_known.all() and (is_strange := has_unknown & ~has_known).any():
+        found = recognise(model.names, examples)
+        if not found.all_have_known and (is_strange := found.has_only_unknown).any():
             fields = len(model.names.field_keys())
             if fields and not (may_be_new and model.identity.examples < EXAMPLES_PER_FIELD * fields):
                 row = int(is_strange.argmax())

@@ -1,17 +1,21 @@
 """Whether a model knows the fields of the examples that it is asked about."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from logitd.compiled.arrays import Boxed, boxed
-from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.jit import Array, Record, at, inline, kernel, pinned
 from logitd.decode.examples import Examples
 from logitd.decode.keys import Key
 from logitd.decode.names import nearest
+from logitd.faults import Refusal
 from logitd.features.names import FeatureNames
 from logitd.settings.model import ModelSettings
 
+log = logging.getLogger(__name__)
+_MOST_TALLIED = 100  # unknown fields
 _NAMED = 3  # unknown fields, in a message
 _KNOWN, _UNKNOWN = 1, 2  # as bits
 
@@ -21,6 +25,15 @@ class Recognition(NamedTuple):
 
     has_known: Array
     has_unknown: Array
+
+    @property
+    def has_only_unknown(self) -> Array:
+        """An example with no field at all has only missing values, and does not count."""
+        return np.asarray(self.has_unknown & ~self.has_known)
+
+    @property
+    def all_have_known(self) -> bool:
+        return bool(np.count_nonzero(self.has_known) == len(self.has_known))  # far quicker than `all`
 
 
 def recognise(names: FeatureNames, examples: Examples) -> Recognition:
@@ -59,9 +72,32 @@ def unknown_text(names: FeatureNames, unknown: list[str]) -> str:
     known = names.field_names()
     pairs = ((name[:100], nearest(name, known, cutoff=0.5)) for name in unknown[:_NAMED])
     listed = ", ".join(f"{name!r} (the nearest is {near!r})" if near else repr(name) for name, near in pairs)
-    return f"the model does not know {listed}" + f" and {len(unknown) - _NAMED:,} more" * (
-        len(unknown) > _NAMED
-    )
+    more = f" and {len(unknown) - _NAMED:,} more" if len(unknown) > _NAMED else ""
+    return f"the model does not know {listed}{more}"
+
+
+class FieldTally:
+    """How well a model has known the fields of all the examples so far."""
+
+    def __init__(self, names: FeatureNames) -> None:
+        self.unknown: dict[str, None] = {}  # the first few, in order
+        self._names = names
+        self._has_known = False
+
+    def take(self, examples: Examples) -> Recognition:
+        found = recognise(self._names, examples)
+        self._has_known |= bool(found.has_known.any())
+        if found.has_unknown.any() and len(self.unknown) < _MOST_TALLIED:
+            self.unknown |= dict.fromkeys(unknown_fields(self._names, examples, 0, examples.size))
+        return found
+
+    def check(self, model: str) -> None:
+        """Refuse if no field was known, and warn if some were not. `model` is what the messages call it."""
+        unknown = unknown_text(self._names, list(self.unknown)) if self.unknown else ""
+        if not self._has_known:
+            raise Refusal(f"no example has a field that {model} knows" + (f": {unknown}" if unknown else ""))
+        if unknown:
+            log.warning("Some fields play no part in %s, since %s", model, unknown)
 
 
 def without_envelope(settings: ModelSettings) -> ModelSettings:
@@ -102,6 +138,7 @@ def _holds(keys: Array, key: Key) -> bool:
     return bool(low < len(keys) and keys[at(low)] == key)
 
 
+@pinned
 @kernel
 def _recognise(decoded: Boxed, tree: Boxed, known: Array, verdicts: Array, found: Array) -> None:
     source = decoded[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.compiled.arrays import Boxed, boxed
-from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.compiled.jit import Array, at, inline, kernel, pinned
 from logitd.compiled.primitives import rarely
 from logitd.decode.examples import Examples
 from logitd.features.encode import encode_known
@@ -60,6 +60,7 @@ def logit_of(weights: Array, rows: Rows, row: int) -> float:
     return logit
 
 
+@pinned
 @kernel
 def _score(weights: Array, correction: float, rows: Boxed, probabilities: Array) -> None:
     for row in range(len(probabilities)):

@@ -91,7 +91,7 @@ def _wrapped(model: Model, features: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scored(model: Model, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    decoder = Decoder(model.settings, model.settings.textbook, labelled=False)
+    decoder = Decoder.for_predicting(model.settings)
     scorer = Scorer()
     outcomes: list[int] = []
     probabilities: list[float] = []

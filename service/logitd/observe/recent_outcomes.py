@@ -23,9 +23,6 @@ class RecentOutcomes(NamedTuple):
         return RecentOutcomes(self.counts * _FADE ** len(outcomes) + new)
 
     @property
-    def rejected(self) -> float:
-        return float(self.counts[Outcome.SKIPPED + 1 :].sum())
-
-    @property
-    def commonest_reason(self) -> str:
-        return Outcome(Outcome.SKIPPED + 1 + int(self.counts[Outcome.SKIPPED + 1 :].argmax())).reason
+    def rejected(self) -> dict[str, float]:
+        """By reason."""
+        return {each.reason: float(self.counts[each]) for each in Outcome if each > Outcome.SKIPPED}

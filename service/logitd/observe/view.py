@@ -6,6 +6,7 @@ from typing import Any
 from logitd.evaluate.quality import SIGNIFICANT_Z, Quality
 from logitd.observe.history import point_of
 from logitd.observe.snapshot import Activity, Learning, Snapshot
+from logitd.outcomes import commonest_cause
 
 # The same bounds as the alerts, so that the page and a pager agree.
 WARM_UP_EXAMPLES = 50_000
@@ -74,16 +75,14 @@ def _status(snapshot: Snapshot) -> Status:
 
 
 def _trouble(activity: Activity) -> Status | None:
-    recent = activity.recent
+    by_reason = activity.recent.rejected
+    rejected, messages = sum(by_reason.values()), activity.recent.counts.sum()
     if not activity.ready:
         source = f"the topic {activity.topic}" if activity.topic else "the source"
         return "waiting", f"Waiting for {source}: {activity.source_trouble or 'it has not answered yet'}."
-    if recent.rejected > max(FEWEST_REJECTED, REJECTED_SHARE * recent.counts.sum()):
-        share, reason = recent.rejected / recent.counts.sum(), recent.commonest_reason
-        return (
-            "bad",
-            f"{share:.0%} of the last messages were rejected, most as {reason}: {activity.hints[reason]}.",
-        )
+    if rejected > max(FEWEST_REJECTED, REJECTED_SHARE * messages):
+        cause = commonest_cause(by_reason, activity.hints)
+        return "bad", f"{rejected / messages:.0%} of the last messages were rejected, {cause}."
     if activity.checkpoint_error:
         return "warning", f"Checkpoints fail, so what is learned is not saved: {activity.checkpoint_error}."
     return None

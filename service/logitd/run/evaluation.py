@@ -13,17 +13,16 @@ from logitd.decode.decoder import Decoder
 from logitd.decode.examples import Examples
 from logitd.evaluate.comparison import mean_and_interval
 from logitd.evaluate.quality import Quality, Scores
-from logitd.evaluate.segments import MISSING, Segment, SegmentField, SegmentScores, examples_of
+from logitd.evaluate.segments import MISSING, Segment, SegmentField, SegmentScores
 from logitd.faults import Refusal
 from logitd.model.model import Model
-from logitd.model.recognition import recognise, unknown_fields, unknown_text
+from logitd.model.recognition import FieldTally
 from logitd.model.scorer import Scorer
-from logitd.outcomes import HINTS, Outcome
+from logitd.outcomes import HINTS, Outcome, commonest_cause
 from logitd.settings.model import Settings
 
 log = logging.getLogger(__name__)
 SUREST = 1e-15  # a probability is kept so far from 0 and 1, so that its loss is finite
-_MOST_UNKNOWN = 100  # fields that are looked at
 
 
 class _Candidate:
@@ -33,34 +32,22 @@ class _Candidate:
         self.model = model
         ignored = (*model.settings.ignore_fields, *filter(None, [join_on]))
         reading = model.settings.model_copy(update={"ignore_fields": ignored})
-        self._decoder = Decoder(reading, model.settings.textbook, labelled=False)
+        self._decoder = Decoder.for_predicting(reading)
         self._decoded = Examples()
         self._scorer = Scorer()
-        self._recognised = 0
-        self._unknown: dict[str, None] = {}
+        self.fields = FieldTally(model.names)
 
     def logits(self, examples: Examples) -> Array:
-        names = self.model.names
-        has_known, has_unknown = recognise(names, examples)
-        self._recognised += int(np.count_nonzero(has_known))
-        if has_unknown.any() and len(self._unknown) < _MOST_UNKNOWN:
-            self._unknown |= dict.fromkeys(unknown_fields(names, examples, 0, examples.size))
+        self.fields.take(examples)
         probabilities = self._scorer.probabilities(self.model, examples).clip(SUREST, 1 - SUREST)
         return np.asarray(np.log(probabilities) - np.log1p(-probabilities))
 
     def logits_of(self, batch: Batch) -> Array:
         """For the examples of a batch that was read in another way. NaN for one that this model rejects."""
         logits = np.full(batch.examples.size, np.nan)
-        for part in batches(self._decoder, examples_of(batch), lambda: self._decoded):
+        for part in batches(self._decoder, batch.example_messages(), lambda: self._decoded):
             logits[part.example_indices] = self.logits(part.examples)
         return logits
-
-    def check_fields(self, called: str) -> None:
-        unknown = unknown_text(self.model.names, list(self._unknown)) if self._unknown else ""
-        if not self._recognised:
-            raise Refusal(f"no example has a field that {called} knows{': ' * bool(unknown)}{unknown}")
-        if unknown:
-            log.warning("Some fields play no part in %s, since %s", called, unknown)
 
 
 class Evaluation:
@@ -93,7 +80,7 @@ class Evaluation:
         if self._rival:
             self._rival_logits.append(rival_logits[kept])
         for field, parts in self._segment_scores.items():
-            parts.append(field.scores(examples_of(batch, kept), scores))
+            parts.append(field.scores(batch.example_messages(kept), scores))
 
     def result(self) -> dict[str, Any]:
         """As --json prints it. Refused if it would be of a small part of the input, or of no known field."""
@@ -102,7 +89,7 @@ class Evaluation:
         }
         count = sum(len(scores.logits) for scores in self._scores)
         _check_enough(count, rejected, self._outcomes[Outcome.SKIPPED], self._hints)
-        self._model.check_fields("the model")
+        self._model.fields.check("the model")
         scores = Scores(*map(np.concatenate, zip(*self._scores, strict=True)))
         quality = Quality(scores)
         result: dict[str, Any] = {
@@ -114,7 +101,7 @@ class Evaluation:
             **_figures(quality),
         }
         if self._rival:
-            self._rival.check_fields("the model of --against")
+            self._rival.fields.check("the model of --against")
             rival = Quality(scores._replace(logits=np.concatenate(self._rival_logits)))
             mean, interval = mean_and_interval(quality.losses - rival.losses, scores.labels, scores.weights)
             against = {"model": self._rival.model.identity._asdict(), **_figures(rival)}
@@ -141,8 +128,7 @@ class Evaluation:
 
 def _check_enough(examples: int, rejected: dict[str, int], skipped: int, hints: dict[str, str]) -> None:
     if rejected:
-        reason = max(rejected, key=rejected.__getitem__)
-        text = f"{sum(rejected.values()):,} messages were rejected, most as {reason}: {hints[reason]}"
+        text = f"{sum(rejected.values()):,} messages were rejected, {commonest_cause(rejected, hints)}"
         if sum(rejected.values()) > examples:
             raise Refusal(text)
         log.warning("%s", text)

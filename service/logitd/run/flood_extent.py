@@ -1,6 +1,5 @@
 """How far a flood of rejections reaches, so that its halt can name a range to skip."""
 
-import shlex
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from logitd.decode.batches import Batch
 from logitd.faults import Halt, Refusal
 from logitd.outcomes import Outcome
 from logitd.run.streaks import FLOOD
+from logitd.sources.skips import skip_flag
 
 LONGEST_LOOK, LONGEST_WAIT = 10.0, 1.0  # seconds
 
@@ -25,10 +25,7 @@ class Flood(Halt):
         self._names_files = names_files
 
     def __str__(self) -> str:
-        ranges = ",".join(f"{name}:{first}-{last}" for name, (first, last) in self._ranges.items())
-        return (
-            f"{self.cause}. A restart reads them again; to pass over them, add --skip {shlex.quote(ranges)}"
-        )
+        return f"{self.cause}. A restart reads them again; to pass over them, add {skip_flag(self._ranges)}"
 
     def look_ahead(self, items: Iterable[object]) -> None:
         """Widen the ranges by reading on, until FLOOD messages in a row have passed, or none come."""

@@ -5,7 +5,6 @@ of those before the last; the last is left out because a shift may have begun in
 """
 
 import math
-import shlex
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from logitd.checkpoint.contents import LabelBlock
 from logitd.decode.batches import Batch
 from logitd.faults import Halt
 from logitd.messages import Position
+from logitd.sources.skips import skip_flag
 
 SHIFT = 7.0  # less than ten, so that noise does not hide a tenfold shift
 RARE_LABELS = 200  # a block ends at so many of the rarer label, or where so many were expected
@@ -27,14 +27,12 @@ class LabelShift(Halt):
     def __init__(self, former: float, present: float, suspect: LabelBlock, stops: dict[str, int]) -> None:
         """`stops` has the offset after the last suspect message, by partition."""
         firsts = {name: suspect.offsets.get(name, 0) for name in stops}
-        ranges = ",".join(
-            f"{name}:{firsts[name]}-{stop - 1}" for name, stop in stops.items() if stop > firsts[name]
-        )
+        ranges = {name: (firsts[name], stop - 1) for name, stop in stops.items() if stop > firsts[name]}
         super().__init__(
             "label_shift",
             f"the share of positive labels went from {former:.3%} to {present:.3%}. If the labels are right, "
             "restart without --label-guard. If they are wrong, this passes over the shift until now: "
-            f"--skip {shlex.quote(ranges)}",
+            f"{skip_flag(ranges)}",
         )
         self.examples_before = suspect.start
 

@@ -10,7 +10,7 @@ from logitd.compiled.jit import Array
 from logitd.decode.batches import Batch
 from logitd.messages import Cursor, Partition, Position
 from logitd.observe.snapshot import Activity
-from logitd.outcomes import Outcome
+from logitd.outcomes import Outcome, commonest_cause
 from logitd.run.flood_extent import Flood
 from logitd.run.rejections import RejectionReporter, count_outcomes, place_of, reasons_of
 from logitd.run.streaks import follow
@@ -119,7 +119,6 @@ class LedgerWriter:
 
     def _halt_for(self, streak: Streak) -> Flood:
         rejected = Counter(streak.rejected)
-        ((reason, _),) = rejected.most_common(1)
         name, offsets = next(iter(streak.offsets.items()))
         first = place_of(self._source, self._origins.get(name, f"partition {name}"), offsets[0])
         names_files = self._source.kind == "files"
@@ -129,7 +128,9 @@ class LedgerWriter:
         }
         counts = f"{rejected.total():,} of {rejected.total() + streak.examples:,} messages were rejected"
         return Flood(
-            f"{counts} from {first} on, most as {reason}: {self._activity.hints[reason]}", ranges, names_files
+            f"{counts} from {first} on, {commonest_cause(rejected, self._activity.hints)}",
+            ranges,
+            names_files,
         )
 
     def lags(self) -> tuple[dict[str, int], dict[str, float]]:

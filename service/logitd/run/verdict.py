@@ -7,6 +7,7 @@ import numpy as np
 from logitd.decode.batches import Batch
 from logitd.faults import Halt, Refusal
 from logitd.observe.snapshot import Activity
+from logitd.outcomes import commonest_cause
 from logitd.run.name_watch import NameWatch
 
 log = logging.getLogger(__name__)
@@ -56,10 +57,9 @@ class Verdict:
         """What is wrong with a bad run."""
         rejected = self._activity.rejected
         if self._rejected and (self.is_mostly_rejected or self._lacks_a_label()):
-            reason = max(rejected, key=rejected.__getitem__)
             counts = f"{self._rejected:,} of {self.messages:,} messages were rejected"
             return Halt(
-                "rejections", f"{counts}, most as {reason}: {self._activity.hints[reason]}. {_UNUSED}"
+                "rejections", f"{counts}, {commonest_cause(rejected, self._activity.hints)}. {_UNUSED}"
             )
         if mistakes := self._names.mistakes():
             return Refusal(f"{'. '.join(map(self._names.describe, mistakes[:5]))}. {_UNUSED}")

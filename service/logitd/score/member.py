@@ -10,7 +10,7 @@ from threading import Event
 from typing import TypeVar
 
 from logitd.decode.batches import BUFFERS, IDLE_SECONDS
-from logitd.faults import Halt, Refusal, Unavailable
+from logitd.faults import Halt, Refusal, Stopped, Unavailable
 from logitd.messages import Cursor, Position
 from logitd.observe.snapshot import Activity, ReplicaSnapshot, Requests, ScorerSnapshot
 from logitd.outcomes import HINTS, Outcome
@@ -19,14 +19,13 @@ from logitd.run.rejections import RejectionReporter, count_outcomes
 from logitd.run.replica import Replica
 from logitd.score.delivery import Delivery
 from logitd.score.predictor import Predictor, Scored
-from logitd.score.proof import Proof
+from logitd.score.verdict import Verdict
 from logitd.settings.model import Settings
 from logitd.sources.kafka.errors import Backoff
 from logitd.sources.kafka.group import ConsumerGroup
 from logitd.sources.kafka.producer import Producer
 from logitd.sources.kafka.share import Assigned
 from logitd.sources.kafka.source import KafkaSource
-from logitd.sources.kafka.values import Stopped
 from logitd.sources.skips import with_skips
 
 log = logging.getLogger(__name__)
@@ -53,7 +52,7 @@ class Member:
             settings, settings.group or f"logitd-score-{settings.topic}-{settings.output_topic}"
         )
         self._source = KafkaSource(settings, Assigned())  # it refuses wrong settings before any wait
-        self._proof = Proof(self.activity, settings.keep, settings.stop_at_end)
+        self._verdict = Verdict(self.activity, settings.keep, settings.stop_at_end)
         self._rejections = RejectionReporter(self.activity)
         self._backoff = Backoff("waiting")
         self._assignments = 0
@@ -81,7 +80,7 @@ class Member:
             rejected=dict(self.activity.rejected),
             lag=lag,
             lag_seconds=lag_seconds,
-            unmatched_names={"keep": len(self._proof.never_kept)},
+            unmatched_names={"keep": len(self._verdict.never_kept)},
             ready=self._is_member and not self._backoff.last_cause and (not delivered or source.ready()),
         )
         return replace(
@@ -148,18 +147,18 @@ class Member:
         for scored in runs:
             if scored:
                 self._deliver(scored)
-            if flood := self._proof.flood(is_at_end=False):
+            if flood := self._verdict.flood(is_at_end=False):
                 flood.look_ahead(each and each.batch for each in runs)
                 raise flood
             if self._stop.is_set() or self._group.must_rejoin():
                 return False
             if time.monotonic() >= commit_at:
-                self._proof.warn()
+                self._verdict.warn()
                 self._commit()
                 commit_at = time.monotonic() + COMMIT_SECONDS
-        if flood := self._proof.flood(is_at_end=True):
+        if flood := self._verdict.flood(is_at_end=True):
             raise flood
-        self._proof.check_kept()
+        self._verdict.check_kept()
         return True
 
     def _deliver(self, scored: Scored) -> None:
@@ -176,13 +175,13 @@ class Member:
         self.activity.examples += len(scored.replies.indices) - len(delivery.too_large)
         self.requests.predictions = self.activity.examples
         self.requests.with_unknown_fields += scored.with_unknown_fields
-        self._proof.take(scored)
+        self._verdict.take(scored)
 
     def _commit(self) -> None:
         """Dead letters must be acknowledged first, too."""
         if self._delivered != self._committed:
             self._patiently(self._source.before_checkpoint)
-            if self._proof.may_commit:
+            if self._verdict.may_commit:
                 self._group.commit(self._delivered)
                 self._committed = self._delivered
 

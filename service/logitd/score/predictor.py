@@ -21,7 +21,6 @@ from logitd.outcomes import Outcome
 from logitd.read_ahead import read_ahead
 from logitd.score.kept_fields import KeptFields
 from logitd.score.output import prediction_texts
-from logitd.settings.model import ModelSettings
 from logitd.sources.kafka.replies import Replies
 
 _NO_KNOWN_FIELD = "it has no field that the model knows"
@@ -56,7 +55,7 @@ class Predictor:
         self._keep = keep
         self._scorer = Scorer()
         self._bare_examples = Examples()
-        self._bare_decoder = lru_cache(1)(_decoder)
+        self._bare_decoder = lru_cache(1)(Decoder.for_predicting)
         self._kept_fields = lru_cache(1)(partial(KeptFields, keep))
 
     def scored(self, runs: Iterable[Messages]) -> Iterator[Scored]:
@@ -72,7 +71,7 @@ class Predictor:
 
     def _decoded(self, runs: Iterable[Messages]) -> Iterator[tuple[Batch, Served]]:
         buffers = cycle([Examples() for _ in range(BUFFERS)])
-        decoder = lru_cache(1)(_decoder)
+        decoder = lru_cache(1)(Decoder.for_predicting)
         for messages in runs:
             served = self._current()
             for batch in batches(decoder(served.readings[0]), messages, buffers.__next__):
@@ -117,10 +116,6 @@ class Predictor:
             with_unknown_fields=int(np.count_nonzero(tally.has_unknown[indices])),
             kept=np.any(spans["stop"], axis=0),
         )
-
-
-def _decoder(settings: ModelSettings) -> Decoder:
-    return Decoder(settings, settings.textbook, labelled=False)
 
 
 def _hint(model: Model, examples: Examples, row: int) -> str:

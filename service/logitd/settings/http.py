@@ -15,6 +15,10 @@ class HttpSettings(Group):
     token: SecretStr | None = Field(None, description="A bearer token that guards predictions and the model.")
     allow_anonymous: bool = Field(False, description="Serve them beyond loopback without a token.")
 
+    def opens_port(self, is_finite: bool) -> bool:
+        """A job that ends by itself opens a port only if one is named."""
+        return not is_finite or "port" in self.model_fields_set
+
     @field_validator("token")
     @classmethod
     def _check_token(cls, token: SecretStr | None) -> SecretStr | None:

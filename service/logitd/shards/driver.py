@@ -15,6 +15,7 @@ from logitd.checkpoint.series import Checkpoints
 from logitd.compiled.arrays import State
 from logitd.decode.batches import IDLE_SECONDS, Batch, batches
 from logitd.decode.examples import Examples
+from logitd.faults import Stopped
 from logitd.features.table import KEPT_SHARE
 from logitd.messages import Cursor, Messages, Partition, run_of_texts
 from logitd.observe.snapshot import ShardCounts
@@ -30,7 +31,6 @@ from logitd.shards.shard import Report
 from logitd.shards.status import ShardedSource
 from logitd.shards.updates import Updates
 from logitd.sources.kafka.source import KafkaSource
-from logitd.sources.kafka.values import Stopped
 from logitd.sources.protocol import Item, Source
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class _Refused(Exception):
 
 
 class Driver(Worker):
-    """The rounds run on the reading thread. All that touches the model is an errand for the learning thread."""
+    """The rounds run on the reading thread. All that touches the model is handed to the learning thread."""
 
     source: ShardedSource
 
@@ -82,7 +82,7 @@ class Driver(Worker):
                 shares = shares_of_topic(self.settings, len(start.cursors))
             else:
                 shares = shares_of_files(self.settings, self._files, self._stop_reading)
-            self._tell_of(shares)
+            self._note_shares(shares)
             while shares and not self._stop_reading.is_set():
                 try:
                     yield from self._rounds(shares)
@@ -96,22 +96,24 @@ class Driver(Worker):
 
     def _rounds(self, shares: list[MakeSource]) -> Iterator[Item]:
         """Start every shard from the ledger, and go on until all are at their ends."""
-        ledger: Ledger = yield from self._errand(lambda: self._training.ledger.model_copy(deep=True))
+        ledger: Ledger = yield from self._on_learning_thread(
+            lambda: self._training.ledger.model_copy(deep=True)
+        )
         self._pool.start(for_shards(self.settings), shares, ledger, self._stop_reading)
         planner = Planner(len(shares))
         has_copies = False
         while True:
-            age = yield from self._errand(lambda: self._training.examples)
+            age = yield from self._on_learning_thread(lambda: self._training.examples)
             orders = planner.orders(age, may_learn=age >= self._alone_until and len(shares) > 1)
             model = None
             if any(order.learn.most for order in orders):
-                model = yield from self._errand(partial(self._model_for_shards, has_copies))
+                model = yield from self._on_learning_thread(partial(self._model_for_shards, has_copies))
                 has_copies = True
             reports = self._ask(planner, orders, model)
             if model:
                 reports = self._with_enough_held(planner, reports)
             held = in_time_order(deepcopy([report.held for report in reports]))  # Ray's arrays are read-only
-            if not (yield from self._errand(partial(self._enter, reports, held))):
+            if not (yield from self._on_learning_thread(partial(self._enter, reports, held))):
                 raise _Refused
             yield from self._held_back(reports, held)
             if fault := next((report.fault for report in reports if report.fault), None):
@@ -121,7 +123,7 @@ class Driver(Worker):
 
     def _ask(self, planner: Planner, orders: list[Order], model: State | Update | None) -> list[Report]:
         reports = self.source.reports = self._pool.do_round(orders, model, self._stop_reading)
-        self._hear(reports)
+        self._take_findings(reports)
         planner.note([report.standing for report in reports])
         return reports
 
@@ -137,7 +139,7 @@ class Driver(Worker):
                 break
         return reports
 
-    def _errand(self, task: Callable[[], Result]) -> Generator[Item, None, Result]:
+    def _on_learning_thread(self, task: Callable[[], Result]) -> Generator[Item, None, Result]:
         """Have the learning thread do it, after all that was yielded before."""
         done: Future[Result] = Future()
         yield lambda: done.set_result(task())
@@ -204,15 +206,15 @@ class Driver(Worker):
             for batch in batches(self._held_decoder, parcel.opened(), lambda: self._held_examples):
                 yield batch.examples
 
-    def _hear(self, reports: list[Report]) -> None:
-        """Shards often say the same."""
+    def _take_findings(self, reports: list[Report]) -> None:
+        """What the shards have logged and noticed. A line that several of them log is logged once."""
         for record in {record.getMessage(): record for report in reports for record in report.logs}.values():
             logging.getLogger(record.name).handle(record)
         for report in reports:
             self.decoder.matched[:] |= report.matched_names
             self._skipper.take_findings(*report.skips)
 
-    def _tell_of(self, shares: list[MakeSource]) -> None:
+    def _note_shares(self, shares: list[MakeSource]) -> None:
         self._counts.shards = len(shares)
         if 0 < len(shares) < self.settings.shards:
             parts = "partitions" if self.source.topic else "files that begin differently"

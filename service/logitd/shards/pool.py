@@ -15,14 +15,13 @@ from typing import Any, Self
 
 from logitd.checkpoint.contents import Ledger
 from logitd.compiled.arrays import State
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Stopped
 from logitd.settings.kafka import host_and_port
 from logitd.settings.model import Settings
 from logitd.shards.division import MakeSource
 from logitd.shards.model_copy import Update
 from logitd.shards.rounds import Order
 from logitd.shards.shard import Report, Shard
-from logitd.sources.kafka.values import Stopped
 
 log = logging.getLogger(__name__)
 # A shard claims next to no CPU, so that it finds a place even after a node is lost. Nodes with none get no shard.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from logitd.join_counts import JoinCounts
 from logitd.messages import Cursor, Messages, Position  # Learners pickled by 0.2.0 name Cursor here
 
-Errand = Callable[[], None]  # for the learning thread, once it has learned all that came before
-Item = Messages | Position | Errand
+Task = Callable[[], None]  # for the learning thread, once it has learned all that came before
+Item = Messages | Position | Task
 
 
 class Rejection(NamedTuple):

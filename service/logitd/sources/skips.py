@@ -1,7 +1,8 @@
 """--skip: passing over ranges of offsets, lines or times."""
 
 import os
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -36,3 +37,10 @@ def without_times(messages: Messages, start: float, end: float) -> Messages:
 def _names(written: str, partition: Partition) -> bool:
     """A file may be named by any path that leads to it."""
     return written == partition.name or os.path.abspath(written) == os.path.abspath(partition.origin)
+
+
+def skip_flag(ranges: Mapping[str, tuple[int, int]]) -> str:
+    """The flag to paste into a shell, given the first and the last offset to skip in each partition or file."""
+    return "--skip " + shlex.quote(
+        ",".join(f"{name}:{first}-{last}" for name, (first, last) in ranges.items())
+    )

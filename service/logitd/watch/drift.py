@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.checkpoint.contents import FieldPast
-from logitd.compiled.jit import Array, at, inline, kernel
+from logitd.compiled.jit import Array, at, inline, kernel, pinned
 from logitd.watch.field_counts import BINS, FIRST_CATEGORY_BIN, ZERO_BIN, Count
 
 REMEMBERED = 8000  # sampled examples
@@ -18,6 +18,7 @@ CHANGE_Z = 2.0
 # A field whose values mostly stay or rise, such as an hour or a counter, is expected to move.
 CLOCK_ORDERED = 0.9
 CLOCK_JUMP = 11  # half octaves, or about 50 times: further than such a field is expected to move
+_STORED_BIN = np.dtype("<f4")
 
 
 class Comparison(NamedTuple):
@@ -33,7 +34,7 @@ def compare(count: Count, past: FieldPast) -> Comparison:
     drift = max(0.0, abs(now - usual) - error)
     if usual - now > max(DROP * usual, DROP_Z * error):
         return Comparison(drift, "dropped", f"is in {now:.0%} of the examples, and was in {usual:.0%}")
-    former = _dense(past)
+    former = _bins_of(past)
     details = ""
     for kind, (distance, values, former_values) in zip(
         _CHANCE_AND_LEAST, _measure(count.bins, former), strict=True
@@ -51,16 +52,14 @@ def compare(count: Count, past: FieldPast) -> Comparison:
 
 def with_period(past: FieldPast | None, count: Count) -> FieldPast:
     """The past with this period added, and what is older faded."""
-    past = past or FieldPast(examples=0, present=0, bins={}, ordered=1)
+    past = past or FieldPast(examples=0, present=0, bins=bytes(BINS * _STORED_BIN.itemsize), ordered=1)
     kept = min(1.0, REMEMBERED / max(past.examples, 1))
     present = kept * past.present + count.present
     ordered = count.ordered / count.steps if count.steps else past.ordered
-    bins = (kept * _dense(past) + count.bins).round(2)
-    (places,) = bins.nonzero()
     return FieldPast(
         examples=kept * past.examples + count.examples,
         present=present,
-        bins=dict(zip(places.tolist(), bins[places].tolist(), strict=True)),
+        bins=(kept * _bins_of(past) + count.bins).astype(_STORED_BIN).tobytes(),
         ordered=past.ordered + (ordered - past.ordered) * count.present / max(present, 1),
     )
 
@@ -70,11 +69,8 @@ def warm_up() -> None:
     _measure(np.zeros(BINS), np.zeros(BINS))
 
 
-def _dense(past: FieldPast) -> Array:
-    bins = np.zeros(BINS)
-    size = len(past.bins)
-    bins[np.fromiter(past.bins, int, size)] = np.fromiter(past.bins.values(), float, size)
-    return bins
+def _bins_of(past: FieldPast) -> Array:
+    return np.frombuffer(past.bins, _STORED_BIN).astype(float)
 
 
 def _error(count: float, other: float) -> float:
@@ -84,6 +80,7 @@ def _error(count: float, other: float) -> float:
 Distance = tuple[float, float, float]  # with how many values are behind it, now and in the past
 
 
+@pinned
 @kernel
 def _measure(bins: Array, former: Array) -> tuple[Distance, Distance, Distance, Distance]:
     """The distance of the numbers other than zero is Kolmogorov's, and the others are total variation."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitd.compiled.arrays import Boxed, boxed, reserved_record
-from logitd.compiled.jit import Array, Record, at, inline, kernel
+from logitd.compiled.jit import Array, Record, at, inline, kernel, pinned
 from logitd.compiled.primitives import BLOCK
 from logitd.decode.examples import Examples
 from logitd.decode.keys import NO_KEY, key_of
@@ -190,6 +190,7 @@ def _count_entry(table: Record, tree: Record, entries: Record, entry: int, is_nu
             return
 
 
+@pinned
 @kernel
 def _add_examples(
     table: Boxed, decoded: Boxed, tree: Boxed, first: int, stop: int, seen: int, period: float

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitd.checkpoint.contents import FieldPast
 from logitd.compiled.arrays import Boxed, boxed
-from logitd.compiled.jit import Array, kernel
+from logitd.compiled.jit import Array, kernel, pinned
 from logitd.decode.examples import Examples
 from logitd.evaluate.contributions import (
     CONTRIBUTION,
@@ -66,6 +66,7 @@ class RequestWatch:
         self._contributions = carried_over(self._contributions, model.lookup.layout.terms, 4 * MEMORY)
 
 
+@pinned
 @kernel
 def _add_rows(contributions: Array, weights: Array, rows: Boxed, count: int) -> None:
     for row in range(count):

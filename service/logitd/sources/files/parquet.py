@@ -7,9 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
+from logitd.faults import Stopped
 from logitd.messages import Messages, run_of_rows
 from logitd.sources.files.lines import BLOCK_BYTES
-from logitd.sources.files.streams import Input, Stopped, Unreadable
+from logitd.sources.files.streams import Input, Unreadable
 from logitd.tables.arrow import from_arrow
 
 MOST_ROWS = 4096  # in a run

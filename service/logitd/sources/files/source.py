@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 
+from logitd.faults import Stopped
 from logitd.messages import Cursor, Messages, Partition, Position
 from logitd.settings.model import Settings
 from logitd.sources.files.folders import files_in, with_values
 from logitd.sources.files.formats import FileReader
 from logitd.sources.files.identity import Mark, Start, counted, find_start, from_offset
-from logitd.sources.files.streams import Stopped
 from logitd.sources.protocol import Source
 
 log = logging.getLogger(__name__)

@@ -12,15 +12,11 @@ from typing import Any
 
 from isal import igzip, isal_zlib
 
-from logitd.faults import Refusal
+from logitd.faults import Refusal, Stopped
 
 STANDARD_INPUT = "-"
 HEAD_BYTES = 2**16
 Stream = io.RawIOBase | io.BufferedIOBase
-
-
-class Stopped(Exception):
-    """Not the end of the input, which would make a message of half a line."""
 
 
 class Unreadable(Exception):

@@ -18,8 +18,12 @@ def raise_for_code(code: int, doing: str) -> None:
     if code:
         error = errors.for_code(code)
         if issubclass(error, errors.AuthorizationError):
-            raise denied(f"this user has no right to {doing}; grant it in the cluster's ACLs, then restart")
+            raise no_right_to(doing)
         raise Unavailable(f"failed to {doing}: {error.message or code}")
+
+
+def no_right_to(doing: str) -> Halt:
+    return denied(f"this user has no right to {doing}; grant it in the cluster's ACLs, then restart")
 
 
 class Backoff:

@@ -12,10 +12,11 @@ from typing import Any
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
-from logitd.faults import Refusal, Unavailable, denied
+from logitd.faults import Refusal, Unavailable
 from logitd.messages import Cursor, Position
 from logitd.settings.model import Settings
 from logitd.sources.kafka.commits import WORKER_MARK
+from logitd.sources.kafka.errors import no_right_to
 from logitd.sources.kafka.wire.cluster import EARLIEST, Cluster, TopicMetadata, required_topic, start_of
 from logitd.sources.kafka.wire.security import login_config, tls_context
 
@@ -142,10 +143,7 @@ class ConsumerGroup:
         try:
             yield
         except errors.AuthorizationError:
-            right = f"read topic {self._topic} in group {self.name}"
-            raise denied(
-                f"this user has no right to {right}; grant it in the cluster's ACLs, then restart"
-            ) from None
+            raise no_right_to(f"read topic {self._topic} in group {self.name}") from None
         except (errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError) as error:
             raise Refusal(f"group {self.name} cannot be joined: {error.message}") from None
         except errors.KafkaError as error:

@@ -6,7 +6,9 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event
+from typing import Self
 
+from logitd.faults import Stopped
 from logitd.join_counts import JoinCounts
 from logitd.messages import Messages, Position
 from logitd.settings.model import Settings
@@ -20,7 +22,7 @@ from logitd.sources.kafka.share import WHOLE, Assigned, Share
 from logitd.sources.kafka.supervisor import FetchSupervisor, may_move
 from logitd.sources.kafka.topic_buffer import TopicBuffer
 from logitd.sources.kafka.topic_config import ConfigProblem
-from logitd.sources.kafka.values import Stopped, ValueReader
+from logitd.sources.kafka.values import ValueReader
 from logitd.sources.kafka.wire.cluster import required_topic, start_of
 from logitd.sources.protocol import Rejection, Source
 
@@ -53,6 +55,11 @@ class KafkaSource(Source):
         self._ends: EndWatcher | None = None
         self._compacted_told = 0
         self._compacted_told_at = -_WARNING_SECONDS
+
+    @classmethod
+    def read_only(cls, settings: Settings) -> Self:
+        """One that reads the topic as far as it goes now, and writes no dead letters."""
+        return cls(settings.model_copy(update={"stop_at_end": True, "dead_letter_topic": None}))
 
     def read(self, position: Position, stop: Event) -> Generator[Messages | Position, None, None]:
         settings = self._settings

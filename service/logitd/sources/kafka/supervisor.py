@@ -110,9 +110,8 @@ class FetchSupervisor(threading.Thread):
         self._start_fetchers(metadata)
 
     def _check_config(self) -> None:
-        if (
-            not self._buffer.prefix
-        ):  # the label topic's is checked here too, since its supervisor comes and goes
+        """The label topic's is checked with that of the examples, since its own supervisor comes and goes."""
+        if not self._buffer.prefix:
             self.config_problems = config_problems(self._cluster, self._settings)
         for problem in self.config_problems:
             log.warning("%s", problem.text, extra={"finding": problem.kind})

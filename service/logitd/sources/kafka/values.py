@@ -7,7 +7,7 @@ from threading import Event
 
 import numpy as np
 
-from logitd.faults import Refusal, Unavailable
+from logitd.faults import Refusal, Stopped, Unavailable
 from logitd.messages import Messages, syntax_of
 from logitd.outcomes import Outcome
 from logitd.settings.input import SCHEMA_FORMATS, TABLE_FORMATS
@@ -17,10 +17,6 @@ from logitd.sources.kafka.records.records import END, START, Records
 from logitd.sources.kafka.schemas.frames import is_framed
 
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-
-
-class Stopped(Exception):
-    """A stop was asked for during a wait for a service that is away."""
 
 
 class ValueReader:

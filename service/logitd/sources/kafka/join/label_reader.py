@@ -27,7 +27,7 @@ from logitd.sources.kafka.records.records import OFFSET, OWNER, TIME, gathered
 from logitd.sources.kafka.supervisor import FetchSupervisor
 from logitd.sources.kafka.topic_buffer import TopicBuffer
 from logitd.sources.kafka.values import ValueReader
-from logitd.sources.skips import with_skips
+from logitd.sources.skips import skip_flag, with_skips
 
 PREFIX = "labels/"  # of the label partitions' names, as --skip and --accept-loss take them
 MOST_UNREADABLE = 100  # in a row on one partition
@@ -199,8 +199,8 @@ class LabelReader:
         self._unreadable_ranges[name] = first, int(batch.offsets[last])
 
     def _unreadable(self, cause: str) -> Halt:
-        ranges = ",".join(f"{name}:{first}-{last}" for name, (first, last) in self._unreadable_ranges.items())
-        return Halt("unreadable_labels", f"{cause}. To pass over them, restart with --skip {ranges}")
+        advice = f"To pass over them, restart with {skip_flag(self._unreadable_ranges)}"
+        return Halt("unreadable_labels", f"{cause}. {advice}")
 
 
 def _rejected_in_a_row(outcomes: Array, before: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from logitd.faults import Refusal
 from logitd.observe.snapshot import Activity
+from logitd.outcomes import commonest_cause
 from logitd.run.flood_extent import Flood
 from logitd.run.streaks import FLOOD
 from logitd.score.predictor import Scored
@@ -16,7 +17,7 @@ from logitd.score.predictor import Scored
 log = logging.getLogger(__name__)
 
 
-class Proof:
+class Verdict:
     """A finite run must also have found each field of --keep. One that does not end only warns of that."""
 
     def __init__(self, activity: Activity, keep: tuple[str, ...], is_finite: bool) -> None:
@@ -53,10 +54,8 @@ class Proof:
         """The halt, if there has been no prediction in a great many messages, or in all that there are."""
         if self._activity.examples or self._rejected < (1 if is_at_end else FLOOD):
             return None
-        rejected = self._activity.rejected
-        reason = max(rejected, key=rejected.__getitem__)
-        hint = self._activity.hints[reason]
-        self._flood.cause = f"all {self._rejected:,} messages so far were rejected, most as {reason}: {hint}"
+        cause = commonest_cause(self._activity.rejected, self._activity.hints)
+        self._flood.cause = f"all {self._rejected:,} messages so far were rejected, {cause}"
         return self._flood
 
     def warn(self) -> None:
