@@ -1,6 +1,7 @@
 """What is timed beside what. Each workload is timed once, with all that it is compared with."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,6 +15,7 @@ from benchmarks.speed.lab import Data, Lab
 from benchmarks.speed.shapes import CLICKS
 from benchmarks.speed.timing import Contender
 from tests.kafka.stand_in import StandIn
+from tests.support.s3 import BUCKET, s3_server
 
 MAIN_EXAMPLES, OTHER_EXAMPLES, RIVER_EXAMPLES = 2_000_000, 600_000, 20_000
 REAL_BYTES = 300 * 2**20  # of JSON, for each real stream
@@ -59,10 +61,13 @@ def _on_files(lab: Lab) -> Iterator[Comparison]:
     data = lab.data(CLICKS, OTHER_EXAMPLES)
     yield Comparison("train, JSON Lines", partial(_train, lab, data))
     yield Comparison("train --cross", partial(_cross, lab, data))
+    if shutil.which("weed"):
+        yield Comparison("train, checkpoint to S3", partial(_to_bucket, lab, data))
 
 
 def _in_use(lab: Lab) -> Iterator[Comparison]:
     yield Comparison("predict FILE", partial(_predict, lab, lab.data(CLICKS, OTHER_EXAMPLES)))
+    yield Comparison("evaluate FILE", partial(_evaluate, lab, lab.data(CLICKS, OTHER_EXAMPLES)))
     for work, data in {
         "click log": lab.data(CLICKS, OTHER_EXAMPLES),
         "48 partitions": lab.data(CLICKS, OTHER_EXAMPLES)._replace(partitions=48),
@@ -150,6 +155,13 @@ def _cross(lab: Lab, data: Data, _: ExitStack) -> Contenders:
     return who.our_train(lab, data, "json", "--cross", shapes.CROSSES), peer
 
 
+def _to_bucket(lab: Lab, data: Data, stack: ExitStack) -> Contenders:
+    (folder := lab.folder / "s3").mkdir()
+    variables = stack.enter_context(s3_server(folder))
+    plain = replace(who.our_train(lab, data, "json"), name="logitd with a folder")
+    return who.our_train_to_bucket(lab, data, BUCKET, variables), plain
+
+
 def _trained(lab: Lab, data: Data) -> tuple[Path, Path]:
     """Our state folder, and Vowpal Wabbit's model."""
     state, model = lab.folder / f"trained-{data.shape.name}", lab.folder / "model.vw"
@@ -167,6 +179,11 @@ def _predict(lab: Lab, data: Data, _: ExitStack) -> Contenders:
     state, model = _trained(lab, data)
     flags = ["-t", "-i", model, "-p", lab.folder / "predictions"]
     return who.our_predict(lab, data, state), who.vw_on_file(lab, data, *flags, name="vw -t")
+
+
+def _evaluate(lab: Lab, data: Data, _: ExitStack) -> Contenders:
+    state, model = _trained(lab, data)
+    return who.our_evaluate(lab, data, state), who.vw_on_file(lab, data, "-t", "-i", model, name="vw -t")
 
 
 def _library(lab: Lab, method: str, peer: str, _: ExitStack) -> Contenders:

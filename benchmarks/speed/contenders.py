@@ -1,9 +1,11 @@
 """logitd as a user runs it, and each peer with its best settings."""
 
 import json
+import os
 import re
 import shlex
 import sys
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,8 +28,8 @@ def from_command(name: str, data: Data, run: Callable[[Data], Timing], *key: Any
     return Contender(name, data.count, lambda: run(data), lambda: run(data.few()), (name, data.tls, *key))
 
 
-def learn(*arguments: Any) -> Timing:
-    seconds, done = timed(command(*arguments, "--json"))
+def learn(*arguments: Any, **options: Any) -> Timing:
+    seconds, done = timed(command(*arguments, "--json"), **options)
     summary = json.loads(done.stdout)
     return Timing(summary["examples"], seconds, summary["log_loss"])
 
@@ -61,6 +63,21 @@ def our_predict(lab: Lab, data: Data, state: Path) -> Contender:
         return Timing(out.read_bytes().count(b"\n"), seconds)
 
     return from_command("logitd", data, run, "predict")
+
+
+def our_train_to_bucket(lab: Lab, data: Data, bucket: str, variables: dict[str, str]) -> Contender:
+    def run(data: Data) -> Timing:
+        state = f"s3://{bucket}/{uuid.uuid4().hex}"
+        return learn("train", lab.file(data, "json"), "--state-dir", state, env=os.environ | variables)
+
+    return from_command("logitd", data, run, "bucket")
+
+
+def our_evaluate(lab: Lab, data: Data, state: Path) -> Contender:
+    def run(data: Data) -> Timing:
+        return learn("evaluate", lab.file(data, "json"), "--state-dir", state)
+
+    return from_command("logitd", data, run, "evaluate")
 
 
 def our_score(lab: Lab, data: Data, state: Path) -> Contender:
