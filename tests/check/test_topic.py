@@ -1,11 +1,14 @@
 """`check` on a real broker."""
 
 import json
+import time
 
 import pytest
 
 from logitd.check import sampling
 from logitd.faults import Refusal
+from logitd.sources.kafka import fetcher
+from logitd.sources.kafka.records.batches import scan
 from tests.check.streams import clicks, findings, report
 from tests.kafka.clients import hours_ago, send, send_timed
 from tests.support.broker import Broker
@@ -53,3 +56,14 @@ def test_a_compacted_topic_is_named(broker):
     topic = broker.create_topic("compacted", cleanup_policy="compact")
     send(broker, topic, [json.dumps(row).encode() for row in clicks(3)], key=b"user")
     assert "compacted" in findings(report(flags=f"--bootstrap-servers {broker.address} --topic {topic}"))
+
+
+def test_a_first_compile_is_not_taken_for_a_silent_broker(broker, monkeypatch):
+    def slow_scan(data):
+        time.sleep(3)
+        return scan(data)
+
+    flags = filled(broker, "compiling", [100])
+    monkeypatch.setattr(sampling, "TIMEOUT_SECONDS", 2)
+    monkeypatch.setattr(fetcher, "scan", slow_scan)
+    assert report(flags=flags)["messages"] == 100

@@ -73,7 +73,9 @@ class Fetcher(threading.Thread):
         self.checked.clear()
         parts = [part for topic in reply.responses for part in topic.partitions if self._is_sound(part, plan)]
         self.checked.set()
+        # The answer counts from now, since unpacking it may have to wait for the compiler.
         self._note_ends(parts, asked_at)
+        self.answered = True
         advanced = [
             part.partition_index
             for part in parts
@@ -82,7 +84,6 @@ class Fetcher(threading.Thread):
         if not reply.throttle_time_ms and self._is_stuck(plan, advanced) and not advanced:
             pause_until += _STUCK_PAUSE
         self._note_fetched(parts, asked_at)
-        self.answered = True
         self._retired.wait(max(0.0, pause_until - time.monotonic()))
 
     def _request(self, plan: FetchPlan) -> FetchRequest:
@@ -121,7 +122,7 @@ class Fetcher(threading.Thread):
         with self._buffer.changed:
             self._check_not_retired()
             for partition in self._partitions.values():
-                partition.silent_since = None  # before unpacking, which may have to wait for the compiler
+                partition.silent_since = None
             for part in parts:
                 # -1 stands for an offset that the broker does not know.
                 end = part.last_stable_offset if part.last_stable_offset >= 0 else part.high_watermark
