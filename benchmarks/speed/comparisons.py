@@ -15,7 +15,7 @@ from benchmarks.speed.lab import Data, Lab
 from benchmarks.speed.shapes import CLICKS
 from benchmarks.speed.timing import Contender
 from tests.kafka.stand_in import StandIn
-from tests.support.s3 import BUCKET, s3_server
+from tests.support.s3 import s3_server
 
 MAIN_EXAMPLES, OTHER_EXAMPLES, RIVER_EXAMPLES = 2_000_000, 600_000, 20_000
 REAL_BYTES = 300 * 2**20  # of JSON, for each real stream
@@ -159,7 +159,7 @@ def _to_bucket(lab: Lab, data: Data, stack: ExitStack) -> Contenders:
     (folder := lab.folder / "s3").mkdir()
     variables = stack.enter_context(s3_server(folder))
     plain = replace(who.our_train(lab, data, "json"), name="logitd with a folder")
-    return who.our_train_to_bucket(lab, data, BUCKET, variables), plain
+    return who.our_train(lab, data, "json", s3=variables), plain
 
 
 def _trained(lab: Lab, data: Data) -> tuple[Path, Path]:

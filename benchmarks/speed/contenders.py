@@ -13,6 +13,7 @@ from typing import Any
 from benchmarks.speed.lab import FEW, Data, Lab
 from benchmarks.speed.timing import Contender, Timing, timed
 from tests.support.cli import command
+from tests.support.s3 import BUCKET
 
 VW = [sys.executable, "-m", "vowpalwabbit", "--loss_function", "logistic"]
 VW_BITS = ["-b", "20"]
@@ -48,9 +49,14 @@ def our_run(lab: Lab, data: Data, *flags: Any, layout: str = "json") -> Contende
     return from_command("logitd", data, run, "run", *flags)
 
 
-def our_train(lab: Lab, data: Data, layout: str, *flags: Any) -> Contender:
+def our_train(lab: Lab, data: Data, layout: str, *flags: Any, s3: dict[str, str] | None = None) -> Contender:
+    """With the variables that reach an `s3` server, it keeps its checkpoint there."""
+
     def run(data: Data) -> Timing:
-        return learn("train", lab.file(data, layout), "--state-dir", lab.fresh_state(), *flags)
+        state = f"s3://{BUCKET}/{uuid.uuid4().hex}" if s3 else lab.fresh_state()
+        return learn(
+            "train", lab.file(data, layout), "--state-dir", state, *flags, env=os.environ | (s3 or {})
+        )
 
     lab.file(data, layout)
     return from_command("logitd", data, run, "train", layout, *flags)
@@ -63,14 +69,6 @@ def our_predict(lab: Lab, data: Data, state: Path) -> Contender:
         return Timing(out.read_bytes().count(b"\n"), seconds)
 
     return from_command("logitd", data, run, "predict")
-
-
-def our_train_to_bucket(lab: Lab, data: Data, bucket: str, variables: dict[str, str]) -> Contender:
-    def run(data: Data) -> Timing:
-        state = f"s3://{bucket}/{uuid.uuid4().hex}"
-        return learn("train", lab.file(data, "json"), "--state-dir", state, env=os.environ | variables)
-
-    return from_command("logitd", data, run, "bucket")
 
 
 def our_evaluate(lab: Lab, data: Data, state: Path) -> Contender:

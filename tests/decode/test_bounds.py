@@ -6,10 +6,12 @@ That takes minutes, so the quick tests run the same rounds and limits without th
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from logitd.threads import usable_cpus
 from tests.fuzz import PARSERS, ROUND
 
 PROJECT = Path(__file__).parents[2]
@@ -31,7 +33,11 @@ def test_a_little_fuzzing_of_every_parser():
 
 @pytest.mark.soak
 def test_ten_million_inputs():
-    assert "10000000 inputs, no crash" in run("tests.fuzz")
+    def fuzz_a_tenth(number):
+        return run("tests.fuzz", "--inputs", "1000000", "--first-round", str(number * 1_000_000 // ROUND))
+
+    with ThreadPoolExecutor(usable_cpus()) as pool:
+        assert all("1000000 inputs, no crash" in found for found in pool.map(fuzz_a_tenth, range(10)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")

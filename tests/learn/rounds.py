@@ -9,13 +9,13 @@ import numpy as np
 from logitd import limits
 from logitd.checkpoint import format
 from logitd.checkpoint.models import arrays_needed, take_model
-from logitd.model.explain import explanations
 from logitd.model.scorer import Scorer
 from logitd.run.training import Training
 from logitd.settings.model import ModelSettings
 from logitd.watch.fields import LearningFieldWatch
 from tests.decode import inputs
 from tests.decode.reading import Reader
+from tests.use.models import explained
 
 # Between them, every rule, with and without penalties, in tables that are often full.
 SETTINGS = [
@@ -45,7 +45,7 @@ def try_learning(random, count):
             take_model(_read_back(training, arrays_needed(name)), 1, name) for name in ("latest", "best")
         )
         for batch in reader.batches(texts[:200] + widest[:1]):
-            _compare(training.trainer.model_for(batch.examples), latest, best, batch.examples)
+            _compare(training.trainer.live_model(), latest, best, batch.examples)
         yield from ["learned"] * len(texts)
 
 
@@ -59,4 +59,4 @@ def _compare(live, latest, best, examples):
     assert np.array_equal(scorer.probabilities(live, examples), scorer.probabilities(latest, examples))
     assert all(map(math.isfinite, scorer.probabilities(best, examples)))
     if examples.counts["numbers"] < 100_000:
-        assert explanations(scorer, live, examples) == explanations(scorer, latest, examples)
+        assert explained(live, examples) == explained(latest, examples)

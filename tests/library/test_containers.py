@@ -59,10 +59,10 @@ def test_a_young_model_answers_for_words_that_it_has_not_met():
 def test_learning_goes_on_after_ctrl_c_at_the_end_of_a_window(monkeypatch):
     next_window = Training.next_window
 
-    def interrupted(training):
+    def interrupted(training, **options):
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
-        next_window(training)
+        next_window(training, **options)
 
     learner = Learner()
     monkeypatch.setattr(Training, "next_window", interrupted)

@@ -89,7 +89,7 @@ def test_a_prediction_that_waits_for_learning_holds_up_no_probe():
     worker = Worker(Settings(), DemoSource(Settings(examples=100, rate=0)), None, threading.Event())
     worker.load()
     worker.run(lambda: None, None)
-    served = Served.by(worker.settings, worker.model_for)
+    served = Served.by(worker.settings, worker.held_model)
     predict = Predict(Access(worker.settings), lambda: served)
     routes = [*predict_routes(predict), *worker_routes(worker, predict.requests)]
     with HttpServer("127.0.0.1", 0, routes) as server:

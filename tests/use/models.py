@@ -7,6 +7,8 @@ import random
 from contextlib import closing
 from pathlib import Path
 
+from logitd.model.explain import evidence_for, explanations
+from logitd.model.scorer import Scorer
 from tests.support.cli import logitd, summary
 from tests.support.programs import eventually
 
@@ -72,3 +74,7 @@ def post(service, body, query="", headers=None):
 def ready(service):
     eventually(lambda: service.get("/readyz")[0] == 200)
     return service
+
+
+def explained(model, examples):
+    return explanations(evidence_for(Scorer(), model, examples), model.names, examples)

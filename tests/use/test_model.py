@@ -11,12 +11,11 @@ from logitd.checkpoint import compressed, format
 from logitd.checkpoint.compressed import CompressedArray
 from logitd.checkpoint.models import USAGE_ARRAYS, load_model, usage_of
 from logitd.checkpoint.series import checkpoints_at
-from logitd.model.explain import explanations
 from logitd.model.export import as_json
 from logitd.model.scorer import Scorer
 from logitd.model.strongest import strongest_features
 from tests.decode.reading import Reader
-from tests.use.models import as_lines
+from tests.use.models import as_lines, explained
 
 
 def model_in(state):
@@ -60,7 +59,7 @@ def test_a_large_model_whose_names_are_compressed_explains_and_exports_alike(sta
         monkeypatch.setattr(module, "BLOCK_BYTES", 64)
     large, examples = model_in(state), decoded([*queries, {"agee": 3, "country": "xx"}])
     assert isinstance(large.names.text, CompressedArray)
-    assert explanations(Scorer(), large, examples) == explanations(Scorer(), plain, examples)
+    assert explained(large, examples) == explained(plain, examples)
     assert list(as_json(large)) == list(as_json(plain))
     usage = usage_of(plain, load_model(checkpoints_at(state), "latest", USAGE_ARRAYS).others)
     assert strongest_features(large, usage, 20) == strongest_features(plain, usage, 20)

@@ -64,5 +64,5 @@ def _learned(settings: Settings, messages: Messages) -> Training:
     monitor = Monitor(settings, training)
     for batch in batches(Decoder(settings), messages, Examples):
         monitor.learn(batch, batch.examples.size)
-    answers.warm_up(answers.Served.by(settings, lambda examples, _: training.trainer.model_for(examples)))
+    answers.warm_up(answers.Served.of(training.trainer.live_model()))
     return training

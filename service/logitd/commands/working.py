@@ -72,7 +72,7 @@ def _serve(worker: Worker, stack: ExitStack) -> Callable[[], None]:
 
     settings = worker.settings
     access = Access(settings)
-    served = Served.by(settings, worker.model_for)
+    served = Served.by(settings, worker.held_model)
 
     def current() -> Served:
         worker.check_can_predict()
@@ -90,9 +90,7 @@ def _serve(worker: Worker, stack: ExitStack) -> Callable[[], None]:
     if access.is_closed:
         log.info("On this port, %s", CLOSED)
         return lambda: None
-    return lambda: warm_up(
-        Served.by(settings, lambda examples, _: small_training(settings).trainer.model_for(examples))
-    )
+    return lambda: warm_up(Served.of(small_training(settings).trainer.live_model()))
 
 
 def _load(worker: Worker, warm_up: Callable[[], None] | None) -> None:

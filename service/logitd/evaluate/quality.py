@@ -40,11 +40,11 @@ class Quality:
     def label_rate(self) -> float | None:
         return _ratio(self._mean(self._positive), self._mean(np.ones_like(self._shares)))
 
-    @property
+    @cached_property
     def log_loss(self) -> float | None:
         return self._mean(self.losses)
 
-    @property
+    @cached_property
     def base_rate_log_loss(self) -> float | None:
         """The loss of always predicting these examples' own label rate."""
         return self._mean(self._base_rate_losses)

@@ -12,7 +12,7 @@ from logitd.features.categories import add_categories, add_derived
 from logitd.features.context import Context, Learning, add_entry
 from logitd.features.index import SLOT, Index, Lookup
 from logitd.features.numbers import add_numbers
-from logitd.features.rows import ENTRIES_PER_NUMBER, INTERCEPT, MET_PER_ENTRY, WIDEST_ROW, Rows
+from logitd.features.rows import ENTRIES_PER_NUMBER, INTERCEPT, MET_PER_ENTRY, USUAL_ENTRIES, Rows
 from logitd.features.survey import take_survey
 from logitd.features.terms import BIAS
 
@@ -54,7 +54,7 @@ def encode(table: Any, learning: Learning, boxes: Boxes, first: int, stop: int) 
         numbers = example.numbers_stop - before.numbers_stop + len(table.layout.implied)
         categories = example.categories_stop - before.categories_stop
         most = ENTRIES_PER_NUMBER * numbers + categories + len(table.layout.derived)
-        if end + most + 2 * LANES > WIDEST_ROW:
+        if row and end + most > USUAL_ENTRIES:
             return row
         now = 0
         if learning is not None:

@@ -14,6 +14,8 @@ Rows = Record
 INTERCEPT = 0
 ENTRIES_PER_NUMBER = 3  # a slope, and two buckets or two points of its grid
 WIDEST_ROW = 2 * LANES + ENTRIES_PER_NUMBER * (limits.FEATURES + MOST_TERMS) + limits.FEATURES + MOST_DERIVED
+# Rows are made about so many entries at a time. They then stay in the cache, and a worker's lock is soon free.
+USUAL_ENTRIES = 2**15
 LOOK_AHEAD = 128  # how far past its last entry a reader may peek, to prefetch
 _ENTRIES = (WIDEST_ROW + LOOK_AHEAD + LANES - 1) & -LANES
 

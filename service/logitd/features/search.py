@@ -6,6 +6,7 @@ learned, and the pair's score is by how many standard errors those predictions a
 
 import math
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,20 +34,52 @@ NOISE_FLOOR = 0.3  # added to the variance of a score, so that a few tiny errors
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
+class PairScores(NamedTuple):
+    """The pairs of candidates that may be crossed, and each one's score."""
+
+    pairs: list[tuple[int, int]]
+    scores: Array
+
+
+def is_search_due(survey: Survey, most: int, now: int) -> bool:
+    """`most` is the budget of crosses."""
+    return bool(most and now >= max(FIRST_SAMPLE_AT, survey["counts"]["search_at"][0]))
+
+
+def score_pairs(survey: Survey) -> PairScores:
+    """The long part of a search. It changes nothing."""
+    counts = survey["counts"][0]
+    sides = [sides_of(candidate) for candidate in survey["candidates"][: counts["candidates"]]]
+    places = range(len(sides))
+    pairs = [(one, other) for one, other in combinations(places, 2) if _may_cross(sides[one] + sides[other])]
+    errors = survey["errors"][: counts["coded"]]
+    singles = [(place, place) for place in places]
+    found = _scores(survey["codes"][: len(errors), : len(sides)], errors, singles + pairs)
+    alone, together = np.split(found, [len(singles)])
+    own = np.array([max(alone[one], alone[other], 0) for one, other in pairs])
+    return PairScores(pairs, together - OWN_SHARE * own)
+
+
 def search(
-    survey: Survey, draft: Draft, moments: Array, effects: Array, most: int, now: int, seen_share: float
+    survey: Survey,
+    draft: Draft,
+    found: PairScores | None,
+    moments: Array,
+    effects: Array,
+    most: int,
+    now: int,
+    seen_share: float,
 ) -> None:
-    """If a search is due, add the best crosses to the draft and begin the next sample.
+    """If a search is due, and so pairs were `found`, add the best crosses to the draft and begin the next sample.
 
     `moments` and `effects` are by term: its number's centre and spread, and how far it moves the logit.
     The survey sees only `seen_share` of the examples, since shards learn the rest.
     """
     counts = survey["counts"][0]
     _drop_weakest(draft, effects, most)
-    if now < max(FIRST_SAMPLE_AT, counts["search_at"]) or not most:
+    if found is None:
         return
-    if counts["coded"]:
-        _add_best(survey, draft, effects, most)
+    _add_best(survey, draft, found, effects, most)
     candidates = _candidates(survey, draft, moments, effects, int(counts["searches"]))
     length = min(int(GROWTH * now), LONGEST_PERIOD)
     survey["candidates"][: len(candidates)] = candidates
@@ -86,21 +119,18 @@ def _drop_weakest(draft: Draft, effects: Array, most: int) -> None:
     draft.drop(crosses[: max(0, len(crosses) - most)])
 
 
-def _add_best(survey: Survey, draft: Draft, effects: Array, most: int) -> None:
+def _add_best(survey: Survey, draft: Draft, found: PairScores, effects: Array, most: int) -> None:
     """Where the budget is used up, a new cross replaces the weakest if it would move the logit further."""
     counts = survey["counts"][0]
     candidates = survey["candidates"][: counts["candidates"]]
     sides = [sides_of(candidate) for candidate in candidates]
     # A field may have lost its term since the sample began.
-    valid = [
-        place for place, own in enumerate(sides) if draft.derived(own)["key"] == candidates["key"][place]
+    is_valid = [
+        draft.derived(own)["key"][0] == key for own, key in zip(sides, candidates["key"], strict=True)
     ]
-    pairs = [(one, other) for one, other in combinations(valid, 2) if _may_cross(sides[one] + sides[other])]
+    valid = [place for place, (one, other) in enumerate(found.pairs) if is_valid[one] and is_valid[other]]
+    pairs, scores = [found.pairs[place] for place in valid], found.scores[valid]
     errors = survey["errors"][: counts["coded"]]
-    singles = [(place, place) for place in range(len(candidates))]
-    found = _scores(survey["codes"][: len(errors), : len(candidates)], errors, singles + pairs)
-    alone, together = np.split(found, [len(singles)])
-    scores = together - OWN_SHARE * np.array([max(alone[one], alone[other], 0) for one, other in pairs])
     least = MARGIN + math.sqrt(2 * math.log(max(len(pairs), FEWEST_PAIRS)))
     room = MOST_ADDED
     for place in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > least)]:

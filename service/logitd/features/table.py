@@ -1,6 +1,8 @@
 """The feature table of a model that is learning: it grows, evicts features when full, and saves itself."""
 
 import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -24,12 +26,11 @@ from logitd.features.encode import MAX_LOAD, encode_new
 from logitd.features.eviction import most_used, pack, read_last_seen
 from logitd.features.ids import close_ids
 from logitd.features.index import COLUMN, COUNTS, SLOT, Index, Kind, Lookup
-from logitd.features.lookup import partial_lookup
 from logitd.features.names import FeatureNames, KnownFields
 from logitd.features.review import clear_tallies, review_fields
 from logitd.features.rows import Rows
 from logitd.features.scaling import SCALING, STATISTICS
-from logitd.features.search import search
+from logitd.features.search import is_search_due, score_pairs, search
 from logitd.features.slots import fill_slots, rehash
 from logitd.features.survey import restored_survey, survey_state
 from logitd.features.terms import Draft, Layout, layout_state, restored_layout
@@ -38,6 +39,9 @@ from logitd.features.transfer import NewColumns, append_columns, note_seen, remo
 NAME_BYTES = 64  # for each feature, on average; longer names fill the table sooner
 KEPT_SHARE = 0.75  # of a full table
 _FEWEST_SLOTS = 2**16
+
+# Surrounds long work that only reads the model, so that a worker can let other threads read it meanwhile.
+Unlocked = Callable[[], AbstractContextManager[None]]
 
 
 class Kept(NamedTuple):
@@ -117,23 +121,30 @@ class FeatureTable:
         """Whether a feature was refused, or a restart lowered the limit: it is time to evict."""
         return self._count("refused") > 0 or self.width > self._index.max_columns + 1
 
-    def encode(self, examples: Examples, first: int, stop: int, rows: Rows) -> int:
+    def encode(self, examples: Examples, first: int, stop: int, rows: Rows, unlocked: Unlocked) -> int:
         """Make rows of at least one of the examples first..stop, admitting new features; returns how many."""
         while not (count := encode_new(self._index, examples, first, stop, rows)):
-            self.add_slots()
+            with unlocked():
+                self.add_slots()
         return count
 
-    def review(self, effects: Array, max_crosses: int, were_unseen: bool, seen_share: float) -> list[int]:
+    def review(
+        self, effects: Array, max_crosses: int, were_unseen: bool, seen_share: float, unlocked: Unlocked
+    ) -> list[int]:
         """Renew the terms and scalings, given how far each term moves the logit. Returns the terms added.
 
         Examples that were learned before say nothing of which ids come again, or of which crosses would help.
         """
+        found = None
+        if were_unseen and is_search_due(self.survey, max_crosses, self.examples):
+            with unlocked():
+                found = score_pairs(self.survey)
         draft = Draft(self.layout)
         if were_unseen:
             close_ids(self.survey, draft, self.examples)
         moments = review_fields(self._index, self.survey, self.names(), draft, self.examples)
         if were_unseen:
-            search(self.survey, draft, moments, effects, max_crosses, self.examples, seen_share)
+            search(self.survey, draft, found, moments, effects, max_crosses, self.examples, seen_share)
         clear_tallies(self.survey, draft.added, self.examples)
         self._index = self._index._replace(layout=draft.layout())
         return draft.added
@@ -141,11 +152,6 @@ class FeatureTable:
     def lookup(self, scalings: Array, layout: Layout) -> Lookup:
         """The present features, with the scalings and the terms of this or an earlier time."""
         return Lookup(self._index.slots, self._index.numerics, scalings, layout)
-
-    def excerpt(self, examples: Examples, scratch: Rows) -> tuple[Lookup, Array]:
-        """A lookup of just these examples' known features, and which column each of them has here."""
-        table = self.lookup(self.scalings, self.layout)
-        return partial_lookup(table, self._index.columns[: self.width], examples, scratch)
 
     def names(self) -> FeatureNames:
         """The names of the present columns. They stay valid whatever is learned or evicted later."""
@@ -155,8 +161,8 @@ class FeatureTable:
         )
 
     def add_slots(self) -> None:
-        """Double the hash table."""
-        larger = reserved(2 * len(self._index.slots), SLOT)
+        """Double the hash table. Others may read the old one meanwhile."""
+        larger = reserved(2 * len(self._index.slots), SLOT, busy=True)
         rehash(self._index.slots, larger)
         self._index = self._index._replace(slots=larger)
 
@@ -255,7 +261,7 @@ class FeatureTable:
 
     def _rebuild_slots(self, last_seen: Array) -> None:
         count = max(_FEWEST_SLOTS, 1 << int(self.width / MAX_LOAD).bit_length())
-        self._index = self._index._replace(slots=reserved(count, SLOT))
+        self._index = self._index._replace(slots=reserved(count, SLOT, busy=count > _FEWEST_SLOTS))
         keys = self._index.columns["key"][: self.width].copy()
         fill_slots(self._index.slots, keys, self.numerics, last_seen)
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from logitd.faults import Busy
 from logitd.http.access import Declined
 from logitd.http.bodies import messages_in
 from logitd.messages import Messages, Syntax
-from logitd.model.explain import explanations
+from logitd.model.explain import Evidence, evidence_for, explanations
 from logitd.model.model import Model
 from logitd.model.recognition import (
     recognise,
@@ -40,21 +40,25 @@ _CAUSES = HINTS | {
 }
 
 
+# Keeps a model unchanged for a block. The flag says whether it may wait for that; otherwise it raises `Busy`.
+Hold = Callable[[bool], AbstractContextManager[Model]]
+
+
 class Served(NamedTuple):
     """What a request is answered by: the ways to read its examples, and the model to score them with."""
 
     readings: tuple[ModelSettings, ...]  # the model's own, and then any to try if that shows no known field
-    model_for: Callable[[Examples, bool], Model]  # the flag says whether it may wait; else it raises `Busy`
+    hold: Hold
     watch: RequestWatch | None = None
 
     @classmethod
-    def by(cls, settings: ModelSettings, model_for: Callable[[Examples, bool], Model]) -> Self:
-        return cls((settings, without_envelope(settings)) if settings.root_field else (settings,), model_for)
+    def by(cls, settings: ModelSettings, hold: Hold) -> Self:
+        return cls((settings, without_envelope(settings)) if settings.root_field else (settings,), hold)
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        """One model for all examples."""
-        return cls.by(model.settings, lambda *_: model)
+        """A model that does not change."""
+        return cls.by(model.settings, lambda _: nullcontext(model))
 
 
 class Answer(NamedTuple):
@@ -134,10 +138,11 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
             raise Declined(413, "too_many_features", f"up to {MOST_EXPLAINED:,} features are explained")
         if not len(batch.outcomes):
             continue
-        model = request.served.model_for(examples, request.may_wait)
-        if not (request.may_wait or model.names.are_fields_at_hand):
-            raise Busy
-        probabilities = _workspace.scorer.probabilities(model, examples)
+        with request.served.hold(request.may_wait) as model:
+            if not (request.may_wait or model.names.are_fields_at_hand):
+                raise Busy
+            probabilities = _workspace.scorer.probabilities(model, examples)
+            evidence = evidence_for(_workspace.scorer, model, examples) if request.explain else None
         found = recognise(model.names, examples)
         has_unknown = found.has_unknown
         unknown = None
@@ -153,7 +158,7 @@ def _answer(request: _Request, settings: ModelSettings) -> Answer:
         if request.served.watch:
             request.served.watch.take(model, examples, _workspace.scorer)
         with_unknown_fields += int(np.count_nonzero(has_unknown))
-        results.append(_results(model, examples, probabilities, request.explain, unknown))
+        results.append(_results(model, examples, probabilities, evidence, unknown))
     joined = b",".join(results)
     body = b"[%b]\n" % joined if request.is_list else joined + b"\n"
     return Answer(body, len(request.messages.starts), with_unknown_fields)
@@ -172,17 +177,21 @@ def _unknown_fields(model: Model, decoder: Decoder, batch: Batch, by_name: bool)
 
 
 def _results(
-    model: Model, examples: Examples, probabilities: Array, explain: bool, unknown: list[list[str]] | None
+    model: Model,
+    examples: Examples,
+    probabilities: Array,
+    evidence: Evidence | None,
+    unknown: list[list[str]] | None,
 ) -> bytes:
     """Objects with commas between."""
     numbers = orjson.dumps(probabilities, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     if b"null" in numbers:
         raise Declined(422, "overflow", "an example's numbers are too large for this model's weights")
     identity = model.identity._asdict()
-    if not explain:
+    if not evidence:
         opening, closing = b'{"probability":', b',"model":%b}' % orjson.dumps(identity)
         return opening + numbers.replace(b",", closing + b"," + opening) + closing
-    reasons = explanations(_workspace.scorer, model, examples)
+    reasons = explanations(evidence, model.names, examples)
     for why, fields in zip(reasons, unknown or (), strict=False):
         why["unseen_fields"] = fields
     pairs = zip(probabilities.tolist(), reasons, strict=True)

@@ -2,9 +2,12 @@
 
 import resource
 import time
-from typing import Any
+from typing import Any, cast
 
+from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from logitd.http.server import HAS_ARRIVED
 
 _MOST = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0] % 2**63, 2**15) // 2
 
@@ -25,6 +28,10 @@ class LimitedProtocol(HttpToolsProtocol):
             for connection in sorted(idle, key=lambda each: each.used_at)[: _MOST // 8]:
                 self.connections.discard(connection)
                 connection.transport.abort()
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        cast(Scope, self.scope)[HAS_ARRIVED] = True
 
     def on_response_complete(self) -> None:
         super().on_response_complete()

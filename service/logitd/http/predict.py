@@ -15,6 +15,7 @@ from logitd import limits
 from logitd.faults import Busy, Refusal
 from logitd.http.access import Access, Declined
 from logitd.http.answers import Answer, Served, answer
+from logitd.http.server import HAS_ARRIVED
 from logitd.messages import Syntax
 from logitd.observe.snapshot import Requests
 
@@ -55,7 +56,8 @@ class Predict:
         _check_size(int(headers.get(b"content-length", 0)))
         held: list[int] = []
         try:
-            body = await self._read(receive, held)
+            # A timer would add to every small request, whose body mostly comes with its headers.
+            body = await (self._read if HAS_ARRIVED in scope else self._read_in_time)(receive, held)
             found = await self._score(body, syntax, explain)
         finally:
             self._held -= sum(held)
@@ -71,26 +73,29 @@ class Predict:
                 return answer(*job, may_wait=False)
         return await asyncio.wrap_future(self._executor.submit(answer, *job))
 
+    async def _read_in_time(self, receive: Receive, held: list[int]) -> bytes:
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                return await self._read(receive, held)
+        except TimeoutError:
+            raise Declined(408, "too_slow", f"the body did not arrive within {READ_SECONDS} s") from None
+
     async def _read(self, receive: Receive, held: list[int]) -> bytes:
         """What counts against the room for large bodies is noted in `held`."""
         chunks = []
         size = 0
         more = True
-        try:
-            async with asyncio.timeout(READ_SECONDS):
-                while more:
-                    event = await receive()
-                    if event["type"] == "http.disconnect":
-                        raise ClientDisconnect
-                    chunk = event["body"]
-                    more = event["more_body"]
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    if size > QUICK_BYTES:
-                        _check_size(size)
-                        self._hold(len(chunk), held)
-        except TimeoutError:
-            raise Declined(408, "too_slow", f"the body did not arrive within {READ_SECONDS} s") from None
+        while more:
+            event = await receive()
+            if event["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunk = event["body"]
+            more = event["more_body"]
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > QUICK_BYTES:
+                _check_size(size)
+                self._hold(len(chunk), held)
         return b"".join(chunks)
 
     def _hold(self, size: int, held: list[int]) -> None:

@@ -6,20 +6,22 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
-from starlette.routing import BaseRoute, Router
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from logitd.faults import Refusal
 
 if TYPE_CHECKING:
     import uvicorn
 
+HAS_ARRIVED = "logitd.has_arrived"  # a key of a request's scope, once all of its body is here
 _SECONDS_TO_STOP = 0.8
 
 
 class HttpServer:
     """The port is bound on creation, so clients queue while uvicorn loads in the background."""
 
-    def __init__(self, host: str, port: int, routes: Sequence[BaseRoute]) -> None:
+    def __init__(self, host: str, port: int, routes: Sequence[Route]) -> None:
         self._listener = _listen(host, port)
         self._routes = routes
         self._server: uvicorn.Server | None = None
@@ -43,7 +45,7 @@ class HttpServer:
         from logitd.http.connections import LimitedProtocol
 
         config = uvicorn.Config(
-            Router(self._routes),  # bare, since each layer around it costs as much as a prediction
+            _application(self._routes),  # bare, since each layer around it costs as much as a prediction
             http=LimitedProtocol,
             log_config=None,
             access_log=False,
@@ -56,6 +58,17 @@ class HttpServer:
         with self._listener:
             if not self._stopping:
                 self._server.run([self._listener])
+
+
+def _application(routes: Sequence[Route]) -> ASGIApp:
+    """No path has a parameter, so a look-up finds its route. The router is left with the paths that are wrong."""
+    handlers: dict[str, ASGIApp] = {route.path: route.handle for route in routes}
+    router = Router(routes)
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        await handlers.get(scope["path"], router)(scope, receive, send)
+
+    return application
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -77,12 +77,20 @@ class Optimizer:
 
     def learn(self, rows: Rows, width: int, steps: Array, logits: Array) -> None:
         """Learn a row for each step, and leave in `logits` how the last snapshot and the average scored it."""
-        self._descend(self.rule, self.hyper, self._memory(width), boxed(rows), steps, logits)
+        memory = Memory(self.step, self.coordinates[:width], self.groups, self._scratch)
+        self._descend(self.rule, self.hyper, memory, boxed(rows), steps, logits)
 
     def add_served_weights(self, shares: tuple[float, float], columns: Columns, weights: Array) -> None:
         """Add to `weights` these shares of the columns' last weights and of their averages."""
         add = add_served_weights if columns is None else self._add_listed_weights
-        add(self.hyper.penalty, self._memory(None), shares, columns, weights)
+        scratch = np.empty(1, self.coordinates.dtype)  # its own, since two threads may be reading
+        add(
+            self.hyper.penalty,
+            Memory(self.step, self.coordinates, self.groups, scratch),
+            shares,
+            columns,
+            weights,
+        )
 
     def start_terms(self, terms: Array, added: Array) -> None:
         """Follow a review, which has added these of the terms. Under a fixed schedule, every factor is 1."""
@@ -103,9 +111,6 @@ class Optimizer:
             "groups": self.groups.copy(),
             "coordinates": copy(self.coordinates[:width]),
         }
-
-    def _memory(self, width: int | None) -> Memory:
-        return Memory(self.step, self.coordinates[:width], self.groups, self._scratch)
 
     def _coordinate_type(self, penalty: Penalty) -> Any:
         rule_state = [(name, "f8") for name in self._rule_spec.state]

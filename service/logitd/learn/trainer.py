@@ -1,18 +1,29 @@
 """Learning itself: from decoded examples, through the feature table, to the optimizers."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from logitd.compiled.arrays import Boxed, Copier, State, boxed, copied, make_read_only, prefixed, under
+from logitd.compiled.arrays import (
+    Boxed,
+    Copier,
+    State,
+    boxed,
+    copied,
+    make_read_only,
+    prefixed,
+    reserved,
+    under,
+)
 from logitd.compiled.jit import Array, at, kernel, pinned
 from logitd.decode.examples import Examples
 from logitd.faults import Halt
-from logitd.features.rows import new_rows
+from logitd.features.rows import INTERCEPT, new_rows
 from logitd.features.search import awaits_error, note_error
-from logitd.features.table import FeatureTable, Kept
+from logitd.features.table import FeatureTable, Kept, Unlocked
 from logitd.features.terms import Layout
 from logitd.learn.ensemble import Ensemble
 from logitd.model.logistic import probability
@@ -54,20 +65,36 @@ class Trainer:
         self.ensemble = Ensemble(settings, state, self.table.room, self.table.layout.terms)
         self.rows = new_rows()  # free for others to use between calls
         self.eviction_listeners: list[Callable[[Kept], None]] = []
+        self._served = reserved(self.table.room, float)
+        self._served_view = self._served.view()
+        make_read_only(self._served_view)
 
-    def learn(self, examples: Examples, first: int, stop: int, are_unseen: bool = True) -> Array:
+    def learn(
+        self,
+        examples: Examples,
+        first: int,
+        stop: int,
+        are_unseen: bool = True,
+        unlocked: Unlocked = nullcontext,
+    ) -> Array:
         """Give its own update to each of the examples first..stop, or to at least the first of them.
 
         Returns a STEP for each, until the next call. `stop` must not lie past the table's next review.
         """
-        count = self.table.encode(examples, first, stop, self.rows)
+        count = self.table.encode(examples, first, stop, self.rows, unlocked)
         steps = self.ensemble.learn(self.rows, count, self.table.width, are_unseen)
         _note_errors(boxed(self.table.survey), self.table.examples - count, steps)
         return steps
 
-    def review(self, effects: Array, were_unseen: bool = True, seen_share: float = 1.0) -> None:
+    def review(
+        self,
+        effects: Array,
+        were_unseen: bool = True,
+        seen_share: float = 1.0,
+        unlocked: Unlocked = nullcontext,
+    ) -> None:
         """Renew the terms and scalings, given how far each term moves the logit."""
-        added = self.table.review(effects, self.settings.max_crosses, were_unseen, seen_share)
+        added = self.table.review(effects, self.settings.max_crosses, were_unseen, seen_share, unlocked)
         if added:
             self.ensemble.start_terms(self.table.layout.terms, added)
 
@@ -86,17 +113,21 @@ class Trainer:
             raise Diverged
         return Parameters(weights, copied(self.table.scalings), self.table.layout)
 
-    def model_for(self, examples: Examples) -> Model:
-        """The present model, cut down to these examples' features: a copy of all of it would take too long."""
-        lookup, columns = self.table.excerpt(examples, self.rows)
-        weights = self.ensemble.served_weights(len(columns), columns)
-        make_read_only(lookup.slots, lookup.numerics, lookup.scalings, weights)
-        identity = Identity("latest", None, self.table.examples)
-        return Model(identity, self.settings, lookup, weights, self.table.names(), columns)
+    def live_model(self) -> Model:
+        """The present model, until the next update. Its weights are worked out only as rows need them."""
+        table = self.table
+        identity = Identity("latest", None, table.examples)
+        lookup = table.lookup(table.scalings, table.layout)
+        return Model(identity, self.settings, lookup, self._served_view, table.names(), self._refresh)
 
     def state(self, copy: Copier) -> State:
         """All that is needed to learn on, for a checkpoint."""
         return prefixed("table", self.table.state(copy)) | self.ensemble.state(self.table.width, copy)
+
+    def _refresh(self, columns: Array) -> None:
+        weights = self.ensemble.served_weights(len(columns), columns)
+        self._served.put(columns, weights)
+        self._served[INTERCEPT] = weights[0]  # only the first has the blend's constant
 
 
 @pinned

@@ -219,7 +219,7 @@ class Learner:
 
     def _predict(self, examples: Examples, may_be_new: bool) -> Array:
         """Rows that name their own fields `may_be_new` altogether, while the model is still meeting new fields."""
-        model = self._training.trainer.model_for(examples)
+        model = self._training.trainer.live_model()
         found = recognise(model.names, examples)
         if not found.all_have_known and (is_strange := found.has_only_unknown).any():
             fields = len(model.names.field_keys())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from logitd.compiled.arrays import make_read_only
 from logitd.compiled.jit import Array, Record, inline, kernel
 from logitd.learn.penalties import (
     PENALTY_STATE,
@@ -46,7 +47,7 @@ class Iterate:
         self.x = self._x.view()
         self.steps = 0
         self.is_finite = True
-        self.x.flags.writeable = False
+        make_read_only(self.x)
         self._rule = spec.make(settings.beta1, settings.beta2, settings.epsilon)
         step = np.zeros(1, _STEP_STATE)
         step["schedule"] = schedule_named(settings.schedule or "constant")

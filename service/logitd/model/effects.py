@@ -145,7 +145,7 @@ class Effects:
         ]
 
     def _named(self, columns: Array) -> Iterator[tuple[bytes, float]]:
-        return zip(self._model.stored_names(columns), self._weights[columns].tolist(), strict=True)
+        return zip(self._model.names.stored(columns), self._weights[columns].tolist(), strict=True)
 
 
 def _chunks(array: Array) -> Iterator[Array]:

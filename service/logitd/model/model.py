@@ -1,9 +1,8 @@
 """A fitted model, which scores with no trainer beside it."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
-
-import numpy as np
 
 from logitd.compiled.jit import Array
 from logitd.features.index import Lookup
@@ -22,27 +21,19 @@ class Identity(NamedTuple):
 
 
 class Model(NamedTuple):
-    """All that a prediction depends on. Nothing changes it, so any number of threads may use it with no lock."""
+    """All that a prediction depends on. Nothing changes a stored one, so any number of threads may use it.
+
+    A live one is a view of a model in training. Its lookup and weights are valid only until that learns again.
+    """
 
     identity: Identity
     settings: ModelSettings  # they say how to read an example
     lookup: Lookup  # from a feature's key to its column, with the scalings and the terms
     weights: Array  # by column
     names: FeatureNames
-    name_columns: Array | None = None  # where each column is in `names`, if not at its own number
+    refresh: Callable[[Array], None] | None = None  # if it is live: brings these columns' weights up to date
 
     @property
     def correction(self) -> float:
         """Keeping one negative in n multiplies the odds by n. Adding this to a logit undoes that."""
         return math.log(self.settings.negative_rate)
-
-    def stored_names(self, columns: Array) -> list[bytes]:
-        """The names of columns other than the intercept's."""
-        return self.names.stored(self._in_names(columns))
-
-    def kinds(self, columns: Array) -> Array:
-        """The Kind of each of these columns."""
-        return np.asarray(self.names.kinds[self._in_names(columns)])
-
-    def _in_names(self, columns: Array) -> Array:
-        return columns if self.name_columns is None else self.name_columns[columns]

@@ -29,12 +29,13 @@ class Scorer:
 
     def __init__(self) -> None:
         self.rows = new_rows()
+        self._columns, self._stops = self.rows["columns"], self.rows["heads"]["stop"]
         self.held_rows = 0  # how many of the last scored examples `rows` still holds
 
     def probabilities(self, model: Model, examples: Examples) -> Array:
         """One for each example; NaN where its logit overflows."""
         probabilities = np.empty(examples.size)
-        for first, stop in encode_known(model.lookup, examples, self.rows):
+        for first, stop in self._encode(model, examples):
             _score(model.weights, model.correction, boxed(self.rows), probabilities[first:stop])
             self.held_rows = stop - first
         return probabilities
@@ -42,11 +43,17 @@ class Scorer:
     def products(self, model: Model, examples: Examples) -> Iterator[Products]:
         """For each example, the products of the features that the model knows."""
         rows = self.rows
-        for first, stop in encode_known(model.lookup, examples, rows):
+        for first, stop in self._encode(model, examples):
             for start, end in pairwise(rows["heads"]["stop"][: stop - first + 1].tolist()):
                 entries = start + np.flatnonzero(rows["columns"][start:end] != INTERCEPT)
                 columns = rows["columns"][entries]
                 yield Products(columns, model.weights[columns] * rows["values"][entries])
+
+    def _encode(self, model: Model, examples: Examples) -> Iterator[tuple[int, int]]:
+        for first, stop in encode_known(model.lookup, examples, self.rows):
+            if model.refresh:
+                model.refresh(self._columns[: self._stops[stop - first]])
+            yield first, stop
 
 
 @inline

@@ -30,3 +30,12 @@ class FairLock:
             yield
         finally:
             self._lock.release()
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """For its holder: let others have it for a block."""
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()

@@ -32,7 +32,7 @@ class LabelShift(Halt):
             "label_shift",
             f"the share of positive labels went from {former:.3%} to {present:.3%}. If the labels are right, "
             "restart without --label-guard. If they are wrong, this passes over the shift until now: "
-            f"{skip_flag(ranges)}",
+            + skip_flag(ranges),
         )
         self.examples_before = suspect.start
 

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from logitd.decode.batches import Batch
 from logitd.decode.examples import Examples
 from logitd.evaluate.quality import Scores
 from logitd.evaluate.segments import RecentSegments, SegmentScores
+from logitd.features.table import Unlocked
 from logitd.observe.snapshot import FieldReading
 from logitd.run.training import Training
 from logitd.settings.model import Settings
@@ -31,10 +33,10 @@ class Monitor:
         self._unchecked = EXAMPLES_BEFORE_WARNING
         self._warned_at = -LOG_SECONDS
 
-    def learn(self, batch: Batch, count: int) -> None:
+    def learn(self, batch: Batch, count: int, unlocked: Unlocked = nullcontext) -> None:
         """Learn the batch's first `count` examples."""
         parts: list[Scores] | None = [] if self._segments else None
-        self._training.learn(batch.examples, count, scores=parts)
+        self._training.learn(batch.examples, count, scores=parts, unlocked=unlocked)
         self._fields.take(batch.examples, count)
         if parts:
             self._add_to_segments(batch, Scores(*map(np.concatenate, zip(*parts, strict=True))))

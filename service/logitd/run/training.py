@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from logitd.evaluate.quality import Scores
 from logitd.evaluate.windows import ENDLESS, Windows
 from logitd.features.cells import Cut
 from logitd.features.search import FIRST_SAMPLE_AT
+from logitd.features.table import Unlocked
 from logitd.features.terms import OTHER_FIELDS, Draft, Side
 from logitd.interrupts import uninterrupted
 from logitd.learn.penalties import Penalty
@@ -59,7 +61,12 @@ class Training:
         return self.trainer.table.examples
 
     def learn(
-        self, examples: Examples, stop: int, first_pass: bool = True, scores: list[Scores] | None = None
+        self,
+        examples: Examples,
+        stop: int,
+        first_pass: bool = True,
+        scores: list[Scores] | None = None,
+        unlocked: Unlocked = nullcontext,
     ) -> None:
         """Give each of the first `stop` examples its own update. Their scores are added to `scores`."""
         if stop and first_pass and self.windows.stop == ENDLESS:  # further passes were left unfinished
@@ -68,10 +75,10 @@ class Training:
         table = self.trainer.table
         first = 0
         while first < stop:
-            self._do_what_is_due(first_pass)  # again, in case an interruption came in the middle of it
+            self._do_what_is_due(first_pass, unlocked)  # again, in case it was interrupted
             seen = self.examples
             until = min(stop, first + min(self.windows.stop, table.review_at) - seen)
-            steps = self.trainer.learn(examples, first, until, first_pass)
+            steps = self.trainer.learn(examples, first, until, first_pass, unlocked)
             self.progress.add(steps, seen, first_pass)
             if scores is not None:
                 scores.append(_scores(steps))
@@ -80,7 +87,10 @@ class Training:
                 table, examples, first, steps["weight"].copy(), seen, periods, self.trainer.rows
             )
             first += len(steps)
-            self._do_what_is_due(first_pass)
+            self._do_what_is_due(first_pass, unlocked)
+            if first < stop:
+                with unlocked():
+                    pass  # so that nobody waits for the whole batch
 
     def measure(self, examples: Examples) -> None:
         """Measure the frozen model on them, and learn nothing."""
@@ -90,14 +100,18 @@ class Training:
             trainer.table, examples, 0, weights, self.examples, self.progress.labels.periods, trainer.rows
         )
 
-    def next_window(self, closes_set: bool = False, opens_set: bool = False) -> None:
+    def next_window(
+        self, closes_set: bool = False, opens_set: bool = False, unlocked: Unlocked = nullcontext
+    ) -> None:
         """Close the window, make room, and freeze the model. One over a whole finite set ends only by this."""
         table = self.trainer.table
         self.windows.close(table.width, closes_set)
         self.progress.labels.renew_periods(RECENT)
         if table.is_full:
             self.windows.keep(self.trainer.evict())
-        self.windows.open(self.trainer.parameters(), self.examples, table.examples_until_full(), opens_set)
+        with unlocked():
+            frozen = self.trainer.parameters()
+        self.windows.open(frozen, self.examples, table.examples_until_full(), opens_set)
 
     def state(self, copy: Copier = copied) -> State:
         """With the default `copy`, later learning does not change what this returns."""
@@ -157,7 +171,7 @@ class Training:
         layout = self.trainer.table.layout
         return by_field_name(layout, self.windows.effects(layout.terms))
 
-    def _do_what_is_due(self, first_pass: bool) -> None:
+    def _do_what_is_due(self, first_pass: bool, unlocked: Unlocked) -> None:
         table = self.trainer.table
         seen = self.examples
         if seen < min(table.review_at, self.windows.stop):
@@ -165,10 +179,10 @@ class Training:
         with uninterrupted():
             if seen >= table.review_at:
                 self.trainer.review(
-                    self.windows.effects(table.layout.terms), first_pass, self.windows.seen_share
+                    self.windows.effects(table.layout.terms), first_pass, self.windows.seen_share, unlocked
                 )
             if seen >= self.windows.stop:
-                self.next_window()
+                self.next_window(unlocked=unlocked)
 
     def _summary(self) -> dict[str, Any]:
         results = ("objective", "best_objective", "gradient_norm", "step_norm")

@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from itertools import chain
@@ -20,7 +20,6 @@ from logitd.checkpoint.settings import log_changes
 from logitd.compiled.arrays import Copier, copied
 from logitd.decode.batches import IDLE_SECONDS, Batch, decode_ahead
 from logitd.decode.decoder import Decoder
-from logitd.decode.examples import Examples
 from logitd.faults import Halt, Refusal
 from logitd.learn.trainer import Diverged
 from logitd.messages import Messages, Position
@@ -51,7 +50,7 @@ FAILURES = (Refusal, Halt)
 
 
 class Worker:
-    """One thread calls `load`, then one calls `run`. Any other may call `snapshot` and `model_for`."""
+    """One thread calls `load`, then one calls `run`. Any other may call `snapshot` and `held_model`."""
 
     _training: Training
     _ledger_writer: LedgerWriter
@@ -186,10 +185,11 @@ class Worker:
         if not self._training.examples:
             raise Refusal("the model has learned nothing yet")
 
-    def model_for(self, examples: Examples, may_wait: bool) -> Model:
-        """The model of this moment, as far as these examples need it. Learning waits only for the copy."""
+    @contextmanager
+    def held_model(self, may_wait: bool) -> Iterator[Model]:
+        """The model of this moment. Learning waits until the block ends."""
         with self._lock if may_wait else self._lock.if_free():
-            return self._training.trainer.model_for(examples)
+            yield self._training.trainer.live_model()
 
     def _learn_stream(self, on_turn: Callable[[], None]) -> None:
         if self.settings.label_guard and not self._training.examples:
@@ -233,7 +233,7 @@ class Worker:
                 self.source.end_offsets(),
             )
         with self._lock:
-            self._monitor.learn(batch, count)
+            self._monitor.learn(batch, count, self._lock.released)
             self._ledger_writer.enter(batch, count)
             self._verdict.take(batch, count)
             if self.activity.examples or not self._verdict.messages:

@@ -39,7 +39,8 @@ class _Tally:
     def __init__(self, first: Batch, served: Served) -> None:
         self.messages = first.messages
         self.served = served
-        self.model = served.model_for(first.examples, True)
+        with served.hold(True) as stored:  # so it is still valid afterwards
+            self.model = stored
         count = len(self.messages.starts)
         self.outcomes = np.zeros(count, np.uint8)
         self.probabilities = np.zeros(count)
@@ -83,10 +84,11 @@ class Predictor:
         tally.outcomes[places] = batch.outcomes
         indices = places[batch.outcomes == Outcome.EXAMPLE]
         tally.probabilities[indices] = self._scorer.probabilities(model, examples)
-        has_known, tally.has_unknown[indices] = recognise(model.names, examples)
+        found = recognise(model.names, examples)
+        has_known, tally.has_unknown[indices] = found
         if has_known.any() and tally.served.watch:
             tally.served.watch.take(model, examples, self._scorer)
-        if not has_known.all():
+        if not found.all_have_known:
             tally.outcomes[indices[~has_known]] = Outcome.NO_KNOWN_FIELD
             tally.hint = max(tally.hint, _hint(model, examples, int(has_known.argmin())), key=len)
 
