@@ -56,7 +56,9 @@ def test_a_young_model_answers_for_words_that_it_has_not_met():
     assert 0 < learned([{"cheap": 1}, {"dear": 1}], [1, 0]).predict_one({"new": 1}) < 1
 
 
-def test_learning_goes_on_after_ctrl_c_at_the_end_of_a_window(monkeypatch):
+def test_learning_goes_on_after_ctrl_c_at_the_end_of_a_window(monkeypatch, request):
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
     next_window = Training.next_window
 
     def interrupted(training, **options):
