@@ -42,12 +42,12 @@ class Scorer:
 
     def products(self, model: Model, examples: Examples) -> Iterator[Products]:
         """For each example, the products of the features that the model knows."""
-        rows = self.rows
+        values = self.rows["values"]
         for first, stop in self._encode(model, examples):
-            for start, end in pairwise(rows["heads"]["stop"][: stop - first + 1].tolist()):
-                entries = start + np.flatnonzero(rows["columns"][start:end] != INTERCEPT)
-                columns = rows["columns"][entries]
-                yield Products(columns, model.weights[columns] * rows["values"][entries])
+            for start, end in pairwise(self._stops[: stop - first + 1].tolist()):
+                entries = start + np.flatnonzero(self._columns[start:end] != INTERCEPT)
+                columns = self._columns[entries]
+                yield Products(columns, model.weights[columns] * values[entries])
 
     def _encode(self, model: Model, examples: Examples) -> Iterator[tuple[int, int]]:
         for first, stop in encode_known(model.lookup, examples, self.rows):
